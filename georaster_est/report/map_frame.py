@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from georaster_est.core.geodesy import scale
 from georaster_est.core.geodesy.crs import on_earth
@@ -22,7 +23,7 @@ from georaster_est.core.grid import Coordinates, Grid, crs_name, parse_crs
 from georaster_est.core.language import _
 from georaster_est.plotting.maps import clipped_ends
 from georaster_est.plotting.style import GREY, INK, fitted, legend
-from georaster_est.report.figures import FULL, HALF, place
+from georaster_est.report.figures import FULL, HALF, Backdrop, place
 from georaster_est.report.wording import decimals_for
 
 if TYPE_CHECKING:
@@ -111,9 +112,8 @@ class MapFigure:
                 self.figure.text(left + span - 0.5, self._foot + 0.22, name, **where)
         self._overlay(overlay, foot, named=wide > HALF / 2 and width == FULL and not titles[1:])
 
-    def show(self, axes: Axes, values: np.ndarray, **colours: object) -> None:
-        extent = 0, self.grid.width, self.grid.height, 0
-        axes.imshow(values, extent=extent, aspect="auto", interpolation="none", **colours)  # type: ignore[arg-type]
+    def show(self, axes: Axes, rgba: NDArray[np.uint8]) -> None:
+        axes.add_image(Backdrop(axes, rgba))
 
     def ramp(self, colours: ScalarMappable, label: str, values: np.ndarray) -> None:
         """A colour bar, pointed at each end that some of the ``values`` pass."""

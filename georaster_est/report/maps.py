@@ -123,7 +123,8 @@ def error_map(
     page = MapFigure(grid, [_("Errors by place")], HALF, _RAMP, overlay)
     (axes,) = page.frames
     if mapped is not None:
-        page.show(axes, mapped * 0, cmap=ListedColormap(["#e4e7eb"]))
+        step = math.ceil(max(mapped.shape) / _SIDES[HALF])
+        page.show(axes, ListedColormap(["#e4e7eb"])(mapped[::step, ::step], bytes=True))
     limit = float(np.quantile(np.abs(errors), 0.95)) or float(np.abs(errors).max()) or 1.0
     colours = ramp_colours(palette.DIVERGING, -limit, limit)
     label = with_unit(_("Predicted minus observed"), unit)

@@ -14,15 +14,21 @@ from georaster_est.estimators.catalogue import INTERPOLATORS, METHODS
 from georaster_est.mapping.writing import Written
 from georaster_est.model.model import Model
 from georaster_est.report.content import Document, Section, Verbatim
-from georaster_est.report.figures import drawing
+from georaster_est.report.figures import drawing, styled
 from georaster_est.report.map_frame import Overlay
 from georaster_est.report.mapped import Mapped
 from georaster_est.report.notes import notes_section
 from georaster_est.report.saving import check_report, save_report
-from georaster_est.report.sections import describe
+from georaster_est.report.sections import describe, details
 from georaster_est.report.wording import listed, number, percent, with_unit
 from georaster_est.report.zones import ZoneFigures
 from georaster_est.tables.table import Table
+
+
+def draw_details(model: Model, table: Table | None) -> list[list[Section]]:
+    """For each target, the part of its report that can be drawn while the map is being made."""
+    with styled():
+        return [details(model, target, table) for target in model.targets]
 
 
 def write_report(
@@ -39,19 +45,23 @@ def write_report(
     summary: Table | None = None,
     zones: Table | None = None,
     word: bool = False,
+    drawn: Sequence[list[Section]] = (),
 ) -> None:
     """Report on ``model``, and if they are at hand, the ``table`` it was trained on and its map.
 
     ``remark`` heads the page. ``project`` is the file that repeats the run. ``summary`` is
     what ``summarize`` found on the map, and ``zones`` are the polygons that it was given. With
-    ``word``, a Word file is saved beside the page.
+    ``word``, a Word file is saved beside the page. ``drawn`` is from :func:`draw_details`.
     """
     path = check_report(path, overwrite)
     copy = check_report(path.with_suffix(".docx"), overwrite) if word else None
     mapped = Mapped.of(model, written)
     overlay = Overlay.of(zones, table)
     with drawing():
-        chapters = [describe(model, target, table, mapped, overlay) for target in model.targets]
+        chapters = [
+            describe(model, target, table, mapped, overlay, back)
+            for target, back in zip(model.targets, drawn or draw_details(model, table), strict=True)
+        ]
     if summary is not None:
         chapters = [ZoneFigures.of(summary, each.name).added_to(each) for each in chapters]
     if table is None:

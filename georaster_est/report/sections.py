@@ -25,33 +25,12 @@ from georaster_est.report.wording import listed, percent, with_unit
 from georaster_est.tables.table import Table
 
 
-def describe(
-    model: Model, target: Target, table: Table | None, mapped: Mapped | None, overlay: Overlay
-) -> Chapter:
-    """Call it inside :func:`figures.drawing`."""
-    estimate = mapped.estimate(target) if mapped else {}
-    applicable = mapped.applicable(target) if mapped else {}
-    shares = np.array(list(applicable.values()))
-    outside = mapped.outside if mapped else None
-    if np.isfinite(shares).any():
-        outside = 1 - float(np.nanmean(shares, dtype=float))
-
-    accuracy, tested = Section(_("Accuracy")), held_out.scores_section(target)
-    held_out.show_agreement(accuracy, target)
-    if errors := held_out.PlacedErrors.of(target, parse_crs(model.crs) if model.crs else None):
-        backdrop, boundaries = next(iter(estimate.values()), None), replace(overlay, points=None)
-        # Without the table, the map may be of a place far from the plots.
-        if mapped and table is not None:
-            errors.show_map(accuracy, mapped.grid, backdrop, boundaries)
-        else:
-            errors.show_map(accuracy, None, None, Overlay())
+def details(model: Model, target: Target, table: Table | None) -> list[Section]:
+    """The sections at the back, which need no map. Call it inside :func:`figures.drawing`."""
+    tested = held_out.scores_section(target)
+    if errors := _placed_errors(model, target):
         errors.show_variogram(tested)
-    held_out.show_series(accuracy, target, table)
-    if target.classes:
-        held_out.tabulate_classes(accuracy, target)
-    sections = [
-        *([_maps(target, mapped, estimate, applicable, overlay)] if mapped else []),
-        accuracy,
+    return [
         tested,
         accuracy_by_range(target),
         reliance(model, target),
@@ -59,6 +38,37 @@ def describe(
         *paper_sections(model, target, table),
         _left_out(target),
     ]
+
+
+def describe(
+    model: Model,
+    target: Target,
+    table: Table | None,
+    mapped: Mapped | None,
+    overlay: Overlay,
+    back: list[Section],
+) -> Chapter:
+    """``back`` holds the target's :func:`details`. Call it inside :func:`figures.drawing`."""
+    estimate = mapped.estimate(target) if mapped else {}
+    applicable = mapped.applicable(target) if mapped else {}
+    shares = np.array(list(applicable.values()))
+    outside = mapped.outside if mapped else None
+    if np.isfinite(shares).any():
+        outside = 1 - float(np.nanmean(shares, dtype=float))
+
+    accuracy = Section(_("Accuracy"))
+    held_out.show_agreement(accuracy, target)
+    if errors := _placed_errors(model, target):
+        backdrop, boundaries = next(iter(estimate.values()), None), replace(overlay, points=None)
+        # Without the table, the map may be of a place far from the plots.
+        if mapped and table is not None:
+            errors.show_map(accuracy, mapped.grid, backdrop, boundaries)
+        else:
+            errors.show_map(accuracy, None, None, Overlay())
+    held_out.show_series(accuracy, target, table)
+    if target.classes:
+        held_out.tabulate_classes(accuracy, target)
+    front = [_maps(target, mapped, estimate, applicable, overlay)] if mapped else []
     some_dates = mapped is not None and mapped.dates > len(applicable) > 0
     verdict = judge(target, outside, some_dates=some_dates)
     if table is None:
@@ -67,7 +77,11 @@ def describe(
             "date or place it may be lower."
         )
         verdict.sentences.append(caveat)
-    return Chapter(target.name, verdict, sections)
+    return Chapter(target.name, verdict, [*front, accuracy, *back])
+
+
+def _placed_errors(model: Model, target: Target) -> held_out.PlacedErrors | None:
+    return held_out.PlacedErrors.of(target, parse_crs(model.crs) if model.crs else None)
 
 
 def _maps(
