@@ -246,9 +246,10 @@ def extents_together(grids: Sequence[Grid], anchor: Grid) -> list[Window]:
     ]
 
 
-def quantise(positions: Coordinates) -> Coordinates:
+def quantise(positions: Coordinates, out: Coordinates | None = None) -> Coordinates:
     """Round to a binary fraction of a pixel: edges land exactly on edges, and sums are exact."""
-    return np.rint(positions * 2**18) / 2**18
+    # Floats of this size are 2 ** -18 apart.
+    return np.subtract(np.add(positions, 1.5 * 2**34, out=out), 1.5 * 2**34, out=out)
 
 
 def parse_crs(text: str) -> CRS:

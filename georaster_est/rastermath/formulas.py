@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from georaster_est.core.jit import kernel
+from georaster_est.core.simd import inlined, load, sqrt, store
 from georaster_est.rastermath import expressions
 from georaster_est.rastermath.expressions import Expression, Operation
 from georaster_est.rastermath.feature import Pixels
@@ -20,7 +21,7 @@ _OPERATIONS = {
     "/": (_DIVIDE, operator.truediv),
     "**": (_POWER, operator.pow),
 }
-_BLOCK = 2048
+_BLOCK, _LANES = 256, 16
 
 Term = float | str | tuple[int, "Term", "Term"]
 """A number, a band's name, or an operation on two terms."""
@@ -85,72 +86,72 @@ class Program:
         slots = {part: slot for slot, part in enumerate([*self.bands, *numbers, *steps])}
         self._numbers = np.array(numbers, np.float32)
         self._steps = np.array([(code, slots[a], slots[b]) for code, a, b in steps], np.int64)
+        self._steps = self._steps.reshape(-1, 3)
         self._results = np.array([slots[term] for term in terms], np.int64)
 
     def run(self, pixels: Pixels) -> Pixels:
         """The terms, from the pixels of ``bands``. What is undefined or infinite is NaN."""
         out = np.empty((len(self._results), *pixels.shape[1:]), np.float32)
-        flat, steps = pixels.reshape(len(pixels), -1), self._steps.reshape(-1, 3)
-        _run(flat, self._numbers, steps, self._results, out.reshape(len(out), -1))
+        first_step = len(self.bands) + len(self._numbers)
+        slots = np.zeros((first_step + len(self._steps), _BLOCK), np.float32)
+        slots[len(self.bands) : first_step] = self._numbers[:, None]
+        bands, size, flat = pixels.ravel(), pixels[0].size, slots.ravel()
+        _run(bands, len(pixels), size, self._steps, self._results, flat, first_step, out.ravel())
         return out
 
 
 @kernel
 def _run(
-    bands: NDArray[np.float32],
-    numbers: NDArray[np.float32],
+    pixels: NDArray[np.float32],
+    bands: int,
+    size: int,
     steps: NDArray[np.int64],
     results: NDArray[np.int64],
+    slots: NDArray[np.float32],
+    first_step: int,
     out: NDArray[np.float32],
 ) -> None:
-    first_step = len(bands) + len(numbers)
-    # The spare columns keep slots from competing for the same cache lines.
-    slots = np.empty((first_step + len(steps), _BLOCK + 16), np.float32)
-    for number in range(len(numbers)):
-        for index in range(_BLOCK):
-            slots[len(bands) + number, index] = numbers[number]
-    for start in range(0, bands.shape[1], _BLOCK):
-        count = min(_BLOCK, bands.shape[1] - start)
-        for band in range(len(bands)):
-            _copy_finite(bands[band, start:], count, slots[band])
+    """On bands of ``size`` pixels. ``slots`` hold a block of each band, number and step in turn."""
+    for start in range(0, size, _BLOCK):
+        count = size - start if size - start < _BLOCK else _BLOCK
+        for band in range(bands):
+            _copy_finite(pixels, band * size + start, slots, band * _BLOCK, count)
         for step in range(len(steps)):
-            left, right = slots[steps[step, 1]], slots[steps[step, 2]]
-            _apply(steps[step, 0], left, right, count, slots[first_step + step])
+            operation, left, right = steps[step, 0], steps[step, 1], steps[step, 2]
+            left, right, own = left * _BLOCK, right * _BLOCK, (first_step + step) * _BLOCK
+            if operation == _POWER:
+                for at in range(count):
+                    slots[own + at] = slots[left + at] ** slots[right + at]
+                continue
+            for at in range(0, count, _LANES):
+                a, b = load(slots, left + at, _LANES), load(slots, right + at, _LANES)
+                if operation == _ADD:
+                    a = a + b
+                elif operation == _SUBTRACT:
+                    a = a - b
+                elif operation == _MULTIPLY:
+                    a = a * b
+                elif operation == _DIVIDE:
+                    # Infinity must not come back as a plausible 0 through a later division.
+                    a = a / b
+                    a = a + (a - a)
+                else:
+                    a = sqrt(a)
+                store(slots, own + at, a)
         for result in range(len(results)):
-            _copy_finite(slots[results[result]], count, out[result, start:])
+            _copy_finite(slots, results[result] * _BLOCK, out, result * size + start, count)
 
 
-@kernel
-def _copy_finite(values: NDArray[np.float32], count: int, out: NDArray[np.float32]) -> None:
-    for index in range(count):
-        out[index] = values[index] + (values[index] - values[index])
-
-
-@kernel
-def _apply(
-    operation: int,
-    left: NDArray[np.float32],
-    right: NDArray[np.float32],
-    count: int,
-    out: NDArray[np.float32],
+@inlined
+def _copy_finite(
+    values: NDArray[np.float32], start: int, out: NDArray[np.float32], to: int, count: int
 ) -> None:
-    if operation == _ADD:
-        for index in range(count):
-            out[index] = left[index] + right[index]
-    elif operation == _SUBTRACT:
-        for index in range(count):
-            out[index] = left[index] - right[index]
-    elif operation == _MULTIPLY:
-        for index in range(count):
-            out[index] = left[index] * right[index]
-    elif operation == _DIVIDE:
-        for index in range(count):
-            # Infinity must not come back as a plausible 0 through a later division.
-            quotient = left[index] / right[index]
-            out[index] = quotient + (quotient - quotient)
-    elif operation == _ROOT:
-        for index in range(count):
-            out[index] = math.sqrt(left[index])
-    else:
-        for index in range(count):
-            out[index] = left[index] ** right[index]
+    at = 0
+    while at + _LANES <= count:
+        some = load(values, start + at, _LANES)
+        store(out, to + at, some + (some - some))
+        at += _LANES
+    while at < count:
+        one = load(values, start + at, 1)
+        store(out, to + at, one + (one - one))
+        at += 1

@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from georaster_est.core.jit import kernel
+from georaster_est.core.simd import inlined
 from georaster_est.rastermath.feature import Feature, Pixels, Reducer
+
+_NEXT = np.uintp(1)
 
 
 def linearise(pixels: Pixels, features: Sequence[Feature]) -> Pixels:
@@ -52,21 +55,19 @@ def flags(features: Sequence[Feature], reducer: Reducer, layers: int) -> NDArray
     return marked
 
 
-@kernel
-def _statistic(weight: float, total: float, squares: float, spread: bool) -> float:
+@inlined
+def _statistic(weight: Any, total: Any, squares: Any, spread: bool) -> Any:
     """The weighted mean, or the population standard deviation, from running sums."""
     mean = total / weight
-    return np.sqrt(max(squares / weight - mean * mean, 0.0)) if spread and weight > 0 else mean
+    return np.sqrt(np.maximum(squares / weight - mean * mean, 0.0)) if spread else mean
 
 
-@kernel
-def statistics(sums: NDArray[np.float64], is_spread: NDArray[np.bool_]) -> NDArray[np.float64]:
+def statistics(sums: NDArray[np.float64], is_spread: NDArray[np.bool_], dtype: type) -> Any:
     """Layers by areas, from the three running sums of each area and layer."""
-    out = np.empty((sums.shape[1], sums.shape[0]))
-    for area in range(sums.shape[0]):
-        for layer in range(sums.shape[1]):
-            own = sums[area, layer]
-            out[layer, area] = _statistic(own[0], own[1], own[2], is_spread[layer])
+    out: NDArray[Any] = np.empty((sums.shape[1], sums.shape[0]), dtype)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for layer, spread in enumerate(is_spread):
+            out[layer] = _statistic(*sums[:, layer].T, spread)
     return out
 
 
@@ -94,38 +95,64 @@ def mode(classes: NDArray[np.float32], weights: NDArray[np.float64]) -> float:
     return best
 
 
-@kernel
 def interpolate(
     pixels: Pixels,
     rows: NDArray[np.float64],
     cols: NDArray[np.float64],
+    corner: tuple[int, int],
     is_class: NDArray[np.bool_],
     out: Pixels,
 ) -> None:
     """Bilinear values at positions, from valid neighbours; missing where the pixel under one is.
 
-    Positions are in pixels from the corner of ``pixels``, and at least one pixel inside it.
+    ``pixels`` begin at the row and column ``corner``. Positions are at least one pixel inside.
     """
+    places, shares = np.empty((2, rows.shape[1]), np.uint32), np.empty((4, rows.shape[1]))
+    flat, width = pixels.reshape(len(pixels), -1).astype(np.float64), np.uintp(pixels.shape[2])
+    _interpolate(flat, width, rows, cols, *corner, is_class, places, shares, out)
+
+
+@kernel
+def _interpolate(
+    pixels: NDArray[np.float64],
+    width: np.uintp,
+    rows: NDArray[np.float64],
+    cols: NDArray[np.float64],
+    first_row: int,
+    first_col: int,
+    is_class: NDArray[np.bool_],
+    places: NDArray[np.uint32],
+    shares: NDArray[np.float64],
+    out: Pixels,
+) -> None:
     for row in range(rows.shape[0]):
+        # All layers share each position's neighbours and their weights.
+        for col in range(rows.shape[1]):
+            y, x = rows[row, col] - first_row, cols[row, col] - first_col
+            top, left = np.uintp(y - 0.5), np.uintp(x - 0.5)
+            down, across = y - 0.5 - top, x - 0.5 - left
+            places[0, col], places[1, col] = top * width + left, np.uintp(y) * width + np.uintp(x)
+            shares[0, col], shares[1, col] = (1 - down) * (1 - across), (1 - down) * across
+            shares[2, col], shares[3, col] = down * (1 - across), down * across
         for layer in range(len(pixels)):
-            plane = pixels[layer]
+            copied = is_class[layer]
             for col in range(rows.shape[1]):
-                y, x = rows[row, col], cols[row, col]
-                under = plane[np.uintp(y), np.uintp(x)]
-                if is_class[layer] or np.isnan(under):
-                    out[layer, row, col] = under
-                    continue
-                top, left = np.uintp(y - 0.5), np.uintp(x - 0.5)
-                down, across = y - 0.5 - top, x - 0.5 - left
-                weight = total = 0.0
-                for below in range(2):
-                    for right in range(2):
-                        value = plane[top + np.uintp(below), left + np.uintp(right)]
-                        share = (down if below else 1 - down) * (across if right else 1 - across)
-                        if not np.isnan(value):
-                            weight += share
-                            total += share * value
-                out[layer, row, col] = total / weight
+                above, below = places[0, col], places[0, col] + width
+                a, b = pixels[layer, above], pixels[layer, above + _NEXT]
+                c, d = pixels[layer, below], pixels[layer, below + _NEXT]
+                value = shares[0, col] * a + shares[1, col] * b
+                value = value + shares[2, col] * c + shares[3, col] * d
+                if copied or value != value:
+                    value = pixels[layer, places[1, col]]
+                    if value == value and not copied:
+                        weight = total = 0.0
+                        for corner in range(4):
+                            neighbour = (a, b, c, d)[corner]
+                            if neighbour == neighbour:
+                                weight += shares[corner, col]
+                                total += shares[corner, col] * neighbour
+                        value = total / weight
+                out[layer, row, col] = value
 
 
 @kernel

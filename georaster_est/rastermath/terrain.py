@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 from georaster_est.core.geodesy import scale
 from georaster_est.core.grid import Grid, Window
 from georaster_est.core.jit import kernel
+from georaster_est.core.simd import full, inlined, load, sqrt, store, where
 from georaster_est.rastermath.feature import Derivation, Feature, Pixels, Reducer
 
-Row = NDArray[np.float32]
 Geometry = NDArray[np.float32]
 """(7, rows, columns or 1): four factors from Horn's sums to the gradient east and north, and three
 from the second differences along rows, columns and diagonals to the curvature."""
@@ -40,12 +41,8 @@ FEATURES = (
 _NAMES = [feature.name for feature in FEATURES]
 _SLOPE, _ASPECT, _NORTHNESS, _EASTNESS, _CURVATURE, _TPI, _TRI, _ROUGHNESS, _HILLSHADE = range(9)
 
-# Neighbours in opposite pairs, as steps of (rows, columns) from the centre.
-_RIGHT, _LEFT, _DOWN, _UP, _DOWN_RIGHT, _UP_LEFT, _DOWN_LEFT, _UP_RIGHT = range(8)
-_STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
-# Columns taken at once, so that their neighbours stay in the fastest cache.
-_RUN = 512
-_ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
+_LANES = 16
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 def derivation(band: str, metres: float, *, on_ground: bool) -> Derivation:
@@ -65,10 +62,22 @@ def _compute(
     grid: Grid,
     window: Window,
 ) -> Pixels:
-    out = np.empty((len(wanted), *window.shape), np.float32)
+    factors = np.ascontiguousarray(geometry(grid, window))
+    spare = max(_LANES - window.width, 0)
+    if spare:
+        heights = _widened(heights, spare)
+    if factors.shape[2] == 1:
+        factors = factors.repeat(_LANES, axis=2)
+    elif spare:
+        factors = _widened(factors, spare)
+    out = np.empty((len(wanted), window.height, window.width + spare), np.float32)
     measures = np.array([_NAMES.index(name) for name in wanted], np.int64)
-    _measure(heights[0], np.float32(metres), geometry(grid, window), measures, out)
-    return out
+    _measure(np.ascontiguousarray(heights[0]), np.float32(metres), factors, measures, out)
+    return np.ascontiguousarray(out[:, :, : window.width])
+
+
+def _widened(planes: Pixels, columns: int) -> Pixels:
+    return np.concatenate([planes, np.zeros((*planes.shape[:2], columns), np.float32)], axis=2)
 
 
 def _stated_geometry(grid: Grid, window: Window) -> Geometry:
@@ -115,139 +124,91 @@ def _measure(
     measures: NDArray[np.int64],
     out: Pixels,
 ) -> None:
-    rises, factors = np.empty((8, _RUN), np.float32), np.zeros((7, _RUN), np.float32)
-    east, north = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
-    for row in range(out.shape[1]):
-        for start in range(0, out.shape[2], _RUN):
-            count = min(_RUN, out.shape[2] - start)
-            _find_factors(geometry, row, start, count, factors)
-            _find_rises(heights, row + 1, start + 1, count, metres, rises)
-            _gradient(rises, count, factors[0], factors[1], east)
-            _gradient(rises, count, factors[2], factors[3], north)
-            centres = heights[row + 1, start + 1 :]
+    """Rows are at least a vector wide. ``geometry`` has all their columns, or one vector's."""
+    _, height, width = out.shape
+    line, plane, zero = width + 2, height * geometry.shape[2], full(out, _LANES, 0)
+    for row in range(height):
+        for start in range(0, width, _LANES):
+            col = start if start + _LANES <= width else width - _LANES
+            at = (row + 1) * line + col + 1
+            own = row * geometry.shape[2] + (col if geometry.shape[2] == width else 0)
+            right, left = _rises(heights, at, 1, metres, zero)
+            down, up = _rises(heights, at, line, metres, zero)
+            down_right, up_left = _rises(heights, at, line + 1, metres, down + right)
+            down_left, up_right = _rises(heights, at, line - 1, metres, down - right)
+            falling, climbing = down_right - up_left, up_right - down_left
+            along_row = 2 * (right - left) + falling + climbing
+            along_col = 2 * (down - up) + falling - climbing
+            east = along_row * load(geometry, own, _LANES)
+            east = east + along_col * load(geometry, own + plane, _LANES)
+            north = along_row * load(geometry, own + 2 * plane, _LANES)
+            north = north + along_col * load(geometry, own + 3 * plane, _LANES)
+            rises = right, left, down, up, down_right, up_left, down_left, up_right
+            centre = load(heights, at, _LANES)
             for slot in range(len(measures)):
-                values = out[slot, row, start : start + count]
-                if _CURVATURE <= measures[slot] <= _ROUGHNESS:
-                    _from_rises(measures[slot], rises, factors, values)
+                measure, value = measures[slot], zero
+                if measure == _CURVATURE:
+                    twist = down_right + up_left - (down_left + up_right)
+                    value = (right + left) * load(geometry, own + 4 * plane, _LANES)
+                    value = value + (down + up) * load(geometry, own + 5 * plane, _LANES)
+                    value = value + twist * load(geometry, own + 6 * plane, _LANES)
+                elif _TPI <= measure <= _ROUGHNESS:
+                    value = _from_rises(measure, rises, zero)
                 else:
-                    _from_gradient(measures[slot], east, north, values)
-                for col in range(count):
-                    values[col] += centres[col] - centres[col]
+                    value = _from_gradient(measure, east, north, zero)
+                store(out, (slot * height + row) * width + col, value + (centre - centre))
 
 
-@kernel
-def _find_factors(
-    geometry: Geometry, row: int, start: int, count: int, factors: NDArray[np.float32]
-) -> None:
-    for index in range(len(factors)):
-        if geometry.shape[2] > 1:
-            for col in range(count):
-                factors[index, col] = geometry[index, row, start + col]
-        elif factors[index, 0] != geometry[index, row, 0]:
-            factors[index] = geometry[index, row, 0]
+@inlined
+def _rises(heights: Pixels, at: int, step: int, metres: np.float32, plane: Any) -> tuple[Any, Any]:
+    """How far two opposite neighbours are above the centre.
+
+    A missing one continues the line from the other. If both are missing, they lie on ``plane``.
+    """
+    centre = load(heights, at, _LANES)
+    ahead = (load(heights, at + step, _LANES) - centre) * metres
+    behind = (load(heights, at - step, _LANES) - centre) * metres
+    ahead = where(ahead == ahead, ahead, where(behind == behind, 0 - behind, plane))
+    return ahead, where(behind == behind, behind, 0 - ahead)
 
 
-@kernel
-def _find_rises(
-    heights: NDArray[np.float32],
-    row: int,
-    start: int,
-    count: int,
-    metres: np.float32,
-    rises: NDArray[np.float32],
-) -> None:
-    """How far each neighbour is above the centre. Missing ones continue the plane of the rest."""
-    centres, right, down = heights[row, start:], rises[_RIGHT], rises[_DOWN]
-    for pair in range(4):
-        rows, cols = _STEPS[pair]
-        ahead, behind = heights[row + rows, start + cols :], heights[row - rows, start - cols :]
-        forward, backward = rises[2 * pair], rises[2 * pair + 1]
-        gaps = 0
-        for col in range(count):
-            first, second = ahead[col] - centres[col], behind[col] - centres[col]
-            forward[col], backward[col] = first * metres, second * metres
-            gaps |= np.isnan(first + second)
-        for col in range(count if gaps else 0):
-            first, second = forward[col], backward[col]
-            plane = down[col] + np.float32(cols) * right[col] if pair >= 2 else _ZERO
-            first = (plane if np.isnan(second) else -second) if np.isnan(first) else first
-            forward[col], backward[col] = first, -first if np.isnan(second) else second
+@inlined
+def _from_rises(measure: int, rises: Any, zero: Any) -> Any:
+    total = low = high = zero
+    if measure == _ROUGHNESS:
+        for rise in rises:
+            low, high = where(rise < low, rise, low), where(rise > high, rise, high)
+        return high - low
+    for rise in rises:
+        total = total - rise if measure == _TPI else total + rise * rise
+    return total / 8 if measure == _TPI else sqrt(total)
 
 
-@kernel
-def _gradient(rises: NDArray[np.float32], count: int, per_col: Row, per_row: Row, out: Row) -> None:
-    for col in range(count):
-        falling = rises[_DOWN_RIGHT, col] - rises[_UP_LEFT, col]
-        climbing = rises[_UP_RIGHT, col] - rises[_DOWN_LEFT, col]
-        along_row = _TWO * (rises[_RIGHT, col] - rises[_LEFT, col]) + falling + climbing
-        along_col = _TWO * (rises[_DOWN, col] - rises[_UP, col]) + falling - climbing
-        out[col] = along_row * per_col[col] + along_col * per_row[col]
-
-
-@kernel
-def _from_rises(
-    measure: int, rises: NDArray[np.float32], factors: NDArray[np.float32], out: Row
-) -> None:
-    if measure == _CURVATURE:
-        for col in range(len(out)):
-            along_row = rises[_RIGHT, col] + rises[_LEFT, col]
-            along_col = rises[_DOWN, col] + rises[_UP, col]
-            twist = rises[_DOWN_RIGHT, col] + rises[_UP_LEFT, col]
-            twist -= rises[_DOWN_LEFT, col] + rises[_UP_RIGHT, col]
-            straight = along_row * factors[4, col] + along_col * factors[5, col]
-            out[col] = straight + twist * factors[6, col]
-    elif measure == _TPI:
-        for col in range(len(out)):
-            total = _ZERO
-            for neighbour in range(8):
-                total -= rises[neighbour, col]
-            out[col] = total / np.float32(8)
-    elif measure == _TRI:
-        for col in range(len(out)):
-            total = _ZERO
-            for neighbour in range(8):
-                total += rises[neighbour, col] * rises[neighbour, col]
-            out[col] = math.sqrt(total)
-    else:
-        for col in range(len(out)):
-            low = high = _ZERO
-            for neighbour in range(8):
-                rise = rises[neighbour, col]
-                low, high = rise if rise < low else low, rise if rise > high else high
-            out[col] = high - low
-
-
-@kernel
-def _from_gradient(measure: int, east: Row, north: Row, out: Row) -> None:
+@inlined
+def _from_gradient(measure: int, east: Any, north: Any, zero: Any) -> Any:
+    if measure == _HILLSHADE:
+        light = (0.5**0.5 + (east - north) / 2) / sqrt(1 + east * east + north * north)
+        return 1 + 254 * where(light > 0, light, 0)
+    if measure == _ASPECT:
+        angle = _degrees(where(east < 0, 0 - east, east), where(north < 0, 0 - north, north))
+        angle = where(north > 0, 180 - angle, angle)
+        angle = where(east > 0, 360 - angle, angle)
+        # Flat ground gave NaN, and gets 0.
+        return where(angle < 360, angle, 0)
+    steepness = sqrt(east * east + north * north)
     if measure == _SLOPE:
-        for col in range(len(out)):
-            out[col] = _degrees(np.sqrt(east[col] * east[col] + north[col] * north[col]), _ONE)
-    elif measure == _ASPECT:
-        for col in range(len(out)):
-            angle = _degrees(abs(east[col]), abs(north[col]))
-            angle = np.float32(180) - angle if north[col] > 0 else angle
-            angle = np.float32(360) - angle if east[col] > 0 else angle
-            # Flat ground gave NaN, and gets 0.
-            out[col] = angle if angle < 360 else _ZERO
-    elif measure == _HILLSHADE:
-        for col in range(len(out)):
-            x, y = east[col], north[col]
-            light = (np.float32(0.5**0.5) + (x - y) / _TWO) / math.sqrt(_ONE + x * x + y * y)
-            out[col] = _ONE + np.float32(254) * (light if light > 0 else _ZERO)
-    else:
-        along = north if measure == _NORTHNESS else east
-        for col in range(len(out)):
-            steepness = math.sqrt(east[col] * east[col] + north[col] * north[col])
-            out[col] = -along[col] / steepness if steepness > 0 else _ZERO
+        return _degrees(steepness, zero + 1)
+    return where(steepness > 0, (0 - (north if measure == _NORTHNESS else east)) / steepness, 0)
 
 
-@kernel
-def _degrees(opposite: np.float32, adjacent: np.float32) -> np.float32:
+@inlined
+def _degrees(opposite: Any, adjacent: Any) -> Any:
     """An angle of a right triangle. Unlike the library's arctangent, this runs on vectors."""
     # The tangent of a quarter of the angle is below 0.42, where the series converges quickly.
-    half = adjacent + math.sqrt(opposite * opposite + adjacent * adjacent)
-    tangent = opposite / (half + math.sqrt(opposite * opposite + half * half))
-    series = _ZERO
-    for power in range(15, 0, -2):
-        series = _ONE / np.float32(power) - tangent * tangent * series
-    return np.float32(720 / math.pi) * tangent * series
+    half = adjacent + sqrt(opposite * opposite + adjacent * adjacent)
+    tangent = opposite / (half + sqrt(opposite * opposite + half * half))
+    square = tangent * tangent
+    series = 1 / 13 - square * (1 / 15)
+    for power in range(11, 0, -2):
+        series = 1 / power - square * series
+    return 720 / math.pi * tangent * series

@@ -1,5 +1,6 @@
 """The exact share of each pixel that a plot covers."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from georaster_est.core.geodesy.scale import local_frames
 from georaster_est.core.geodesy.shapes import onto
 from georaster_est.core.grid import Coordinates, Grid, Window, quantise
 from georaster_est.core.jit import kernel
+from georaster_est.core.simd import inlined
 
 Indexes = NDArray[np.int64]
 
@@ -112,7 +114,13 @@ class Outlines:
 
     def areas(self) -> Coordinates:
         """In pixels."""
-        return _areas(self.rows, self.cols, self.ring_starts, self.plot_starts)
+        starts = self.ring_starts[self.plot_starts]
+        sizes = np.diff(starts)
+        cols = self.cols - np.repeat(self.cols[starts[:-1][sizes > 0]], sizes[sizes > 0])
+        strips = np.append((cols[1:] + cols[:-1]) * np.diff(self.rows) / 2, 0)
+        # No edge joins one ring to the next.
+        strips[self.ring_starts[1:] - 1] = 0
+        return np.abs(sum_runs(starts, strips))
 
     def cover(
         self, plots: Indexes, boxes: Indexes, window: Window
@@ -121,16 +129,29 @@ class Outlines:
 
         Returns where each plot's entries start, and each entry's flat pixel index and share.
         """
-        return _cover(
-            self.rows,
-            self.cols,
-            self.ring_starts,
-            self.plot_starts,
-            plots,
-            boxes,
-            *window[:2],
-            window.width,
-        )
+        heights, widths = (boxes[:, 2:] - boxes[:, :2]).T
+        room = int((heights * widths).sum())
+        found = np.zeros(len(plots) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+        steps = np.zeros((heights * (widths + 1)).max(initial=0))
+        rings = self.rows, self.cols, self.ring_starts, self.plot_starts
+        count = _cover(*rings, plots, boxes, *window[:2], window.width, steps, *found)
+        return found[0], found[1][:count], found[2][:count]
+
+
+def sum_runs(starts: Indexes, values: Coordinates) -> Coordinates:
+    """The sum of the values from each start up to the next, added in order."""
+    sums = np.zeros(len(starts) - 1)
+    _sum_runs(starts, values, sums)
+    return sums
+
+
+@kernel
+def _sum_runs(starts: Indexes, values: Coordinates, sums: Coordinates) -> None:
+    for run in range(len(sums)):
+        total = 0.0
+        for at in range(starts[run], starts[run + 1]):
+            total += values[at]
+        sums[run] = total
 
 
 def _starts(sizes: NDArray[np.integer]) -> Indexes:
@@ -167,20 +188,6 @@ def _circles_cut_at_seam(
 
 
 @kernel
-def _areas(
-    rows: Coordinates, cols: Coordinates, ring_starts: Indexes, plot_starts: Indexes
-) -> Coordinates:
-    areas = np.zeros(len(plot_starts) - 1)
-    for plot in range(len(areas)):
-        for ring in range(plot_starts[plot], plot_starts[plot + 1]):
-            origin = cols[ring_starts[plot_starts[plot]]]
-            for at in range(ring_starts[ring], ring_starts[ring + 1] - 1):
-                widths = (cols[at + 1] - origin) + (cols[at] - origin)
-                areas[plot] += widths * (rows[at + 1] - rows[at]) / 2
-    return np.abs(areas)
-
-
-@kernel
 def _cover(
     rows: Coordinates,
     cols: Coordinates,
@@ -191,60 +198,54 @@ def _cover(
     window_row: int,
     window_col: int,
     window_width: int,
-) -> tuple[Indexes, Indexes, Coordinates]:
-    room = 0
-    for slot in range(len(plots)):
-        room += (boxes[slot, 2] - boxes[slot, 0]) * (boxes[slot, 3] - boxes[slot, 1])
-    starts, indexes, shares = (
-        np.zeros(len(plots) + 1, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room),
-    )
+    steps: Coordinates,
+    starts: Indexes,
+    indexes: Indexes,
+    shares: Coordinates,
+) -> int:
+    """Fill the last three arrays, and count the entries. ``steps`` is zeros, before and after."""
     count = 0
     for slot in range(len(plots)):
         top, left = boxes[slot, 0], boxes[slot, 1]
         height, width = boxes[slot, 2] - top, boxes[slot, 3] - left
-        steps = np.zeros((height, width + 1))
         for ring in range(plot_starts[plots[slot]], plot_starts[plots[slot] + 1]):
             for at in range(ring_starts[ring], ring_starts[ring + 1] - 1):
-                _add_edge(
-                    steps, rows[at] - top, cols[at] - left, rows[at + 1] - top, cols[at + 1] - left
-                )
+                ends = rows[at] - top, cols[at] - left, rows[at + 1] - top, cols[at + 1] - left
+                _add_edge(steps, height, width, *ends)
         for row in range(height):
-            share = 0.0
-            for col in range(width):
-                share += steps[row, col]
-                if abs(share) > _DUST:
-                    indexes[count] = (
-                        (top + row - window_row) * window_width + left + col - window_col
-                    )
-                    shares[count] = abs(share)
+            share, first = 0.0, (top + row - window_row) * window_width + left - window_col
+            for col in range(width + 1):
+                share += steps[row * (width + 1) + col]
+                steps[row * (width + 1) + col] = 0.0
+                if col < width and abs(share) > _DUST:
+                    indexes[count], shares[count] = first + col, abs(share)
                     count += 1
         starts[slot + 1] = count
-    return starts, indexes[:count], shares[:count]
+    return count
 
 
-@kernel
-def _add_edge(steps: Coordinates, y0: float, x0: float, y1: float, x1: float) -> None:
+@inlined
+def _add_edge(
+    steps: Coordinates, height: int, width: int, y0: float, x0: float, y1: float, x1: float
+) -> None:
     """Add the signed area right of an edge, as steps whose sums along a row are the cover."""
     if y0 == y1:
         return
-    height, width = steps.shape[0], steps.shape[1] - 1
     sign, slope = (1.0 if y1 > y0 else -1.0), (x1 - x0) / (y1 - y0)
-    low, high = max(min(y0, y1), 0.0), min(max(y0, y1), height)
-    for row in range(int(low), int(np.ceil(high))):
-        upper, lower = max(low, row), min(high, row + 1)
+    low, high = max(min(y0, y1), 0.0), min(max(y0, y1), float(height))
+    for row in range(int(low), math.ceil(high)):
+        upper, lower = max(low, float(row)), min(high, row + 1.0)
         enter, leave = x0 + (upper - y0) * slope, x0 + (lower - y0) * slope
         start, end = min(enter, leave), max(enter, leave)
-        rise = sign * (lower - upper)
+        rise, line = sign * (lower - upper), row * (width + 1)
         if end <= 0:
-            steps[row, 0] += rise
+            steps[line] += rise
             continue
         if start < 0:
-            steps[row, 0] += rise * -start / (end - start)
-        for col in range(int(max(start, 0.0)), min(int(end) + 1, width)):
-            first, last = max(start, col), min(end, col + 1)
+            steps[line] += rise * -start / (end - start)
+        for col in range(int(max(start, 0.0)), int(min(end, width - 1.0)) + 1):
+            first, last = max(start, float(col)), min(end, col + 1.0)
             part = rise * (last - first) / (end - start) if end > start else rise
             middle = (first + last) / 2 - col
-            steps[row, col] += part * (1 - middle)
-            steps[row, col + 1] += part * middle
+            steps[line + col] += part * (1 - middle)
+            steps[line + col + 1] += part * middle

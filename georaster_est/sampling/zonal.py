@@ -13,17 +13,15 @@ from georaster_est.core.grid import Window
 from georaster_est.core.jit import kernel
 from georaster_est.rastermath import percentiles, reduction
 from georaster_est.rastermath.feature import FRACTION, Feature, Pixels, Reducer
-from georaster_est.sampling.coverage import Covering, Indexes
+from georaster_est.sampling.coverage import Covering, Indexes, sum_runs
 from georaster_est.sampling.partial_cells import shares_with_data
 from georaster_est.sampling.spanning import spanning_percentiles
-from georaster_est.sources.layers import Layers
+from georaster_est.sources.layers import READ_COST, Layers
 
 Numbers = NDArray[np.float64]
 PixelWeights = Callable[[Window], Numbers]
 
 MOST_CLASSES = 1000
-# One more read costs about as much as this many more pixels in the same read.
-_READ_COST = 20_000
 # Pixels of cover held at once, however many plots overlap.
 _COVER_LIMIT = 2**21
 
@@ -69,8 +67,7 @@ class Totals:
         In float32, they are rounded as the cells of a map are.
         """
         spread = reduction.flags(self.features, Reducer.STD, self.sums.shape[1])
-        means: NDArray[Any] = reduction.statistics(self.sums, spread).astype(dtype)
-        values = reduction.restore(means, self.features)
+        values = reduction.restore(reduction.statistics(self.sums, spread, dtype), self.features)
         for layer, tally in self.tallies.items():
             plots, codes, weights = np.ascontiguousarray(tally[:, tally[0].argsort(kind="stable")])
             edges = np.searchsorted(plots, np.arange(len(self.sums) + 1)).tolist()
@@ -153,7 +150,7 @@ def total(
             }
             scale = 1 if weights is None else weights.take(indexes)
             shares *= scale
-            covered = _sums(starts, shares)
+            covered = sum_runs(starts, shares)
             if valid is not None:
                 shares = shares_with_data(outlines, some, own, window, valid) * scale
             tallies = {
@@ -161,7 +158,8 @@ def total(
             }
             for layer, tally in tallies.items():
                 _check_classes(names[layer], tally)
-            sums = _add_up(flat, starts, indexes, shares)
+            sums = np.empty((len(some), len(flat), 3))
+            _add_up(flat, starts, indexes, shares, sums)
             surveyed = [measure(Cover(window, some, starts, indexes, shares))] if measure else []
             parts.append((some, Totals(features, covered, sums, tallies, ranked, surveyed)))
         return parts
@@ -222,7 +220,7 @@ def _batches(reading: Reading, boxes: Indexes) -> Iterator[tuple[Window, Indexes
         plots = np.array(members)
         own = _clip(boxes[plots], tile)
         together = Window.around(own[:, ::2], own[:, 1::2])
-        if together.size <= (_sizes(own) + _READ_COST).sum():
+        if together.size <= (_sizes(own) + READ_COST).sum():
             yield together, plots
         else:
             for slot in range(len(plots)):
@@ -266,8 +264,9 @@ def _tally(
 
 
 @kernel
-def _add_up(pixels: Pixels, starts: Indexes, indexes: Indexes, shares: Numbers) -> Numbers:
-    sums = np.empty((len(starts) - 1, len(pixels), 3))
+def _add_up(
+    pixels: Pixels, starts: Indexes, indexes: Indexes, shares: Numbers, sums: Numbers
+) -> None:
     for layer in range(len(pixels)):
         for plot in range(len(starts) - 1):
             weight = total = squares = 0.0
@@ -277,11 +276,5 @@ def _add_up(pixels: Pixels, starts: Indexes, indexes: Indexes, shares: Numbers) 
                     weight += share
                     total += share * value
                     squares += share * value * value
-            own = sums[plot, layer]
-            own[0], own[1], own[2] = weight, total, squares
-    return sums
-
-
-@kernel
-def _sums(starts: Indexes, weights: Numbers) -> Numbers:
-    return np.array([weights[starts[at] : starts[at + 1]].sum() for at in range(len(starts) - 1)])
+            sums[plot, layer, 0], sums[plot, layer, 1] = weight, total
+            sums[plot, layer, 2] = squares

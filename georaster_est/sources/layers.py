@@ -12,6 +12,9 @@ from georaster_est.rastermath.feature import Derivation, Feature, Pixels, missin
 from georaster_est.sources.decoding import Decoder
 from georaster_est.sources.options import Origin
 
+READ_COST = 20_000
+"""One more read costs about as much as this many more pixels in the same read."""
+
 
 class Storage(NamedTuple):
     """How a file stores one band."""

@@ -79,7 +79,7 @@ def globbed(pattern: str, known: Sequence[tuple[str, str, Feature]]) -> list[str
 def _lookup(source: Source, local: str, name: str) -> Found | None:
     features = source.product.layers.features
     if local not in features:
-        folded = [known for known in features if known.casefold() == local.casefold()]
+        folded = source.spellings.get(local.casefold(), ())
         local = folded[0] if len(folded) == 1 else local
     if local in features:
         return Found(source, local, replace(features[local], name=name))

@@ -73,6 +73,14 @@ class Source:
         return {date: product.layers for date, product in self.products.items()}
 
     @functools.cached_property
+    def spellings(self) -> dict[str, list[str]]:
+        """The names of its features, by their case-folded form."""
+        found: dict[str, list[str]] = {}
+        for name in self.product.layers.features:
+            found.setdefault(name.casefold(), []).append(name)
+        return found
+
+    @functools.cached_property
     def reach(self) -> Reach:
         """Which of its dates may stand for a day that it does not have."""
         dates, options = list(filter(None, self.dates)), self.scenes.options

@@ -103,24 +103,26 @@ class Aligned(Layers):
         base = self._source
         half_height, half_width = self.cell[0] / 2, self.cell[1] / 2
         rows, cols = self._positions(window)
-        near = (
-            (rows > -half_height)
-            & (rows < base.grid.height + half_height)
-            & (cols > -half_width)
-            & (cols < base.grid.width + half_width)
-        )
-        if not near.any():
-            return missing(len(names), window)
-        if not near.all():
-            rows = np.where(near, rows, rows[near][0])
-            cols = np.where(near, cols, cols[near][0])
-        if self._period and np.ptp(cols) > self._period / 2:
+        (up, down), (first, last), outside = _span(rows), _span(cols), None
+
+        def is_near(rows: Coordinates, cols: Coordinates) -> Coordinates:
+            near = (rows > -half_height) & (rows < base.grid.height + half_height)
+            return near & (cols > -half_width) & (cols < base.grid.width + half_width)
+
+        if not is_near(np.array([up, down]), np.array([first, last])).all():
+            if (outside := ~is_near(rows, cols)).all():
+                return missing(len(names), window)
+            for each in (rows, cols):
+                each[outside] = each.flat[outside.argmin()]
+            (up, down), (first, last) = _span(rows), _span(cols)
+        if self._period and last - first > self._period / 2:
             # Across the seam, read its two sides and not all that lies between them.
             cols = min(cols, wrap(cols, 0, self._period), key=np.ptp)
-        top, left = math.floor(rows.min() - half_height), math.floor(cols.min() - half_width)
+            first, last = _span(cols)
+        top, left = math.floor(up - half_height), math.floor(first - half_width)
         interpolating = self.cell == (1.0, 1.0) and not self._spread
-        bottom = math.ceil(rows.max() + half_height) + interpolating
-        right = math.ceil(cols.max() + half_width) + interpolating
+        bottom = math.ceil(down + half_height) + interpolating
+        right = math.ceil(last + half_width) + interpolating
         under = Window(top, left, bottom - top, right - left)
         if window.size > 1 and under.size * len(names) > _READ_LIMIT:
             return self._read_halves(names, window)
@@ -131,17 +133,18 @@ class Aligned(Layers):
         source = np.ascontiguousarray(reduction.linearise(base.read(names, under), features))
         is_class = reduction.flags(features, Reducer.MODE, len(source))
         out = np.empty((len(source), *window.shape), np.float32)
-        rows, cols = rows - top, cols - left
         if interpolating:
-            reduction.interpolate(source, rows, cols, is_class, out)
+            reduction.interpolate(source, rows, cols, (top, left), is_class, out)
         else:
+            rows, cols = rows - top, cols - left
             is_spread = reduction.flags(features, Reducer.STD, len(source)) & self._spread
             reduction.average(source, rows, cols, half_height, half_width, is_class, is_spread, out)
         for layer, feature in enumerate(features):
             if self._spread and feature.reducer is Reducer.PERCENTILE:
                 boxes = rows, cols, half_height, half_width
                 percentiles.in_boxes(source[layer], *boxes, feature.level, feature.span, out[layer])
-        out[:, ~near] = np.nan
+        if outside is not None:
+            np.copyto(out, np.nan, where=outside)
         return reduction.restore(out, features)
 
     def _read_halves(self, names: Sequence[str], window: Window) -> Pixels:
@@ -163,7 +166,7 @@ class Aligned(Layers):
                 exact = source.to_pixels(*self.grid.to_world(*exact))
             return quantise(exact[0]), quantise(exact[1])
 
-        (above, down), (before, across) = np.divmod(rows, _LATTICE), np.divmod(cols, _LATTICE)
+        above, (before, across) = rows // _LATTICE, np.divmod(cols, _LATTICE)
         knots = np.meshgrid(
             np.arange(above[0] - 1, above[-1] + 3) * _LATTICE + 0.5,
             np.arange(before[0] - 1, before[-1] + 3) * _LATTICE + 0.5,
@@ -173,9 +176,11 @@ class Aligned(Layers):
 
         def spread_out(exact: Coordinates) -> Coordinates:
             with np.errstate(invalid="ignore"):
-                wide = exact[:, before] + np.diff(exact, axis=1)[:, before] * (across / _LATTICE)
-                steps = np.diff(wide, axis=0)[above] * (down / _LATTICE)[:, None]
-                return quantise(np.ascontiguousarray(wide[above] + steps))
+                wide = exact.take(before, 1) + np.diff(exact).take(before, 1) * (across / _LATTICE)
+                found = np.diff(wide, axis=0)[:, None] * (np.arange(_LATTICE) / _LATTICE)[:, None]
+                found += wide[:-1, None]
+            found = found.reshape(-1, window.width)[window.row % _LATTICE :][: window.height]
+            return quantise(found, out=found)
 
         at_knots = np.array(self.grid.positions_in(source, *knots))
         found = spread_out(at_knots[0, 1:-1, 1:-1]), spread_out(at_knots[1, 1:-1, 1:-1])
@@ -212,6 +217,10 @@ class Aligned(Layers):
         if period := source.period:
             steps[1] = wrap(steps[1], 0, period)
         return np.hypot(steps[:, 0], steps[:, 1])
+
+
+def _span(positions: Coordinates) -> tuple[float, float]:
+    return positions.min(), positions.max()
 
 
 def _bent(knots: Coordinates) -> Coordinates:

@@ -8,7 +8,7 @@ import numpy as np
 
 from georaster_est.core.grid import Grid, Window, extents_together, same_crs
 from georaster_est.rastermath.feature import Pixels, missing
-from georaster_est.sources.layers import Bare, Joined, Layers, Relabelled
+from georaster_est.sources.layers import READ_COST, Bare, Joined, Layers, Relabelled
 from georaster_est.sources.views.alignment import Aligned
 
 
@@ -17,29 +17,57 @@ class Mosaic(Layers):
 
     def __init__(self, tiles: Sequence[Layers], extents: Sequence[Window], anchor: Grid) -> None:
         """``extents`` are the tiles' windows on ``anchor``."""
-        whole = extents[0]
-        for extent in extents:
-            whole = whole.union(extent)
+        import shapely
+
+        whole = functools.reduce(Window.union, extents)
         self.grid, self.features = anchor.crop(whole), tiles[0].features
         self.upstream = [Aligned(tile, self.grid) for tile in tiles]
-        self._extents = np.array([extent.shift(-whole.row, -whole.col) for extent in extents])
+        self._extents = [extent.shift(-whole.row, -whole.col) for extent in extents]
+        self._places = [
+            (index, place)
+            for index, tile in enumerate(tiles)
+            for place in self._places_of(tile, self._extents[index])
+        ]
+        rows, cols, heights, widths = np.array([place for _, place in self._places], float).T
+        self._tree = shapely.STRtree(shapely.box(cols, rows, cols + widths, rows + heights))
+
+    def _places_of(self, tile: Layers, extent: Window) -> list[Window]:
+        """Where a tile has pixels. One that is itself a mosaic may be mostly empty."""
+        if not isinstance(tile, Mosaic) or tile.grid.offset_in(self.grid) is not None:
+            return [extent]
+        found = (tile.grid.crop(own).extent_in(self.grid) for own in tile._extents)
+        return [own.pad(1).intersect(extent) for own in found]
 
     @property
     def strip_bias(self) -> float:
         return self.upstream[0].strip_bias
 
     def read(self, names: Sequence[str], window: Window) -> Pixels:
-        starts, ends = self._extents[:, :2], self._extents[:, :2] + self._extents[:, 2:]
-        touching = (ends > window[:2]) & (starts < np.add(window[:2], window.shape))
-        found = np.flatnonzero(touching.all(axis=1)).tolist()
-        if len(found) == 1:
-            return self.upstream[found[0]].read(names, window)
+        found = self._under(window)
+        if len(found) == 1 and found[0][1] == window:
+            return self.upstream[found[0][0]].read(names, window)
         pixels = missing(len(names), window)
-        for index in found:
-            common = window.intersect(Window(*self._extents[index].tolist()))
+        for index, common in found:
             part = pixels[:, *common.within(window)]
             np.copyto(part, self.upstream[index].read(names, common), where=np.isnan(part))
         return pixels
+
+    def _under(self, window: Window) -> list[tuple[int, Window]]:
+        """The tiles to read, in order, each with the part of the window that it may fill."""
+        import shapely
+
+        row, col, height, width = window
+        places: dict[int, list[Window]] = {}
+        for at in np.sort(self._tree.query(shapely.box(col, row, col + width, row + height))):
+            index, place = self._places[at]
+            if (common := window.intersect(place)).size:
+                places.setdefault(index, []).append(common)
+        found = []
+        for index, own in places.items():
+            together = functools.reduce(Window.union, own)
+            dense = together.size <= sum(each.size + READ_COST for each in own)
+            found += [(index, each) for each in ([together] if dense else own)]
+        return found
 
 
 def is_remote(path: str) -> bool:
