@@ -12,6 +12,7 @@ from georaster_est.areas.change_classes import Transitions
 from georaster_est.areas.change_errors import MUCH_OUTSIDE
 from georaster_est.areas.change_maps import Dated, common_grid, paired
 from georaster_est.areas.change_zones import Split
+from georaster_est.areas.surveying import survey
 from georaster_est.core.errors import InputError
 from georaster_est.core.geodesy import HECTARE, pixel_areas
 from georaster_est.core.progress import note
@@ -100,10 +101,21 @@ class Change:
         fractions = layers if FRACTION in layers.features else None
         whole, found = Outlines.whole(layers.grid), {}
         for name, band in self.bands.items():
+            names, surveyors = [name], {}
             if isinstance(band, Difference):
-                columns = Split(layers, name, layers, name, band.errors).columns(
-                    whole, fractions, None, workers
-                )
+                names += band.layers["error"]
+                surveyors[name] = Split(name, layers, name, band.errors, whole, whole.boxes())
+            totals = zonal.total(
+                [zonal.Reading(layers, names, layers.grid.window, np.arange(1), len(names))],
+                whole,
+                description="Summarising change",
+                workers=workers,
+                pixel_weights=partial(pixel_areas, layers.grid),
+                fractions=fractions,
+                survey=partial(survey, surveyors, names),
+            )
+            if isinstance(band, Difference):
+                columns = surveyors[name].columns([each[name] for each in totals.surveyed], None)
                 found[name] = {key: np.asarray(each).tolist()[0] for key, each in columns.items()}
                 found[name] |= {
                     "chance_ha": _BY_CHANCE * found[name]["mapped_ha"],
@@ -111,14 +123,7 @@ class Change:
                     "anchor": band.errors.anchor,
                 }
                 continue
-            areas = zonal.total(
-                [zonal.Reading(layers, [name], layers.grid.window, np.arange(1))],
-                whole,
-                description="Summarising change",
-                workers=workers,
-                pixel_weights=partial(pixel_areas, layers.grid),
-                fractions=fractions,
-            ).class_weights(0)
+            areas = totals.class_weights(0)
             table = [
                 [float(areas.get(code, [0])[0]) / HECTARE for code in row]
                 for row in band.codes.tolist()

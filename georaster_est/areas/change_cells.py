@@ -92,11 +92,13 @@ class Difference(Layers):
         outside, farthest = level * 0, level * 0
         for layers, band, evidence, share in self._indexes:
             ratio = layers.read([band], window)[0] / max(evidence.threshold, 1e-9)
-            outside = np.hypot(outside, beyond_experience(evidence, ratio, share))
-            farthest = np.maximum(farthest, np.nan_to_num(ratio))
-        parts = errors.noise.spread(level), errors.drift(level), outside
-        interval = errors.interval(change, *parts, 1.0)
-        codes = np.where((interval.sign == 0) & (farthest > 1), UNKNOWN, SAME + interval.sign)
-        bands = [change, codes, interval.lower, interval.upper, *parts, farthest]
+            outside += beyond_experience(evidence, ratio, share) ** 2
+            farthest = np.maximum(farthest, np.fmax(ratio, 0))
+        parts = errors.noise.spread(level).astype(np.float32), errors.drift(level), np.sqrt(outside)
+        sign = errors.sign(change, *parts)
+        codes = np.where((sign == 0) & (farthest > 1), UNKNOWN, SAME + sign)
+        asked = {*names}.intersection(self.layers["interval"])
+        ends = errors.interval(change, *parts, 1.0)[1:] if asked else (None, None)
+        bands = [change, codes, *ends, *parts, farthest]
         found = dict(zip(self.features, bands, strict=False))
         return np.array([found[name] for name in names], np.float32)

@@ -82,16 +82,12 @@ class Transitions(Layers):
         )
         bands = {self.name: self.codes[old, new]}
         if {*names} - {self.name}:
-            first, second = (
-                [
-                    layers.read([own[name]], window)[0] if name in own else 0 * old
-                    for name in self.classes
-                ]
-                for layers, own in self._chances
-            )
+            planes = np.zeros((2, len(self.classes), *window.shape), np.float32)
+            for side, (layers, own) in zip(planes, self._chances, strict=True):
+                side[[*map(self.classes.index, own)]] = layers.read([*own.values()], window)
             # However the two maps' errors are related, change is at least as likely as any class
             # lost in probability; and it is then more likely than not.
-            least = np.abs(np.subtract(first, second)).sum(axis=0) / 2
+            least = np.abs(planes[0] - planes[1]).sum(axis=0) / 2
             bands[self.layers["significance"][0]] = np.where(
                 old == new, SAME, DOUBTFUL + (least > 0.5)
             )

@@ -98,20 +98,27 @@ class ChangeErrors(Record):
         Ground that did change has other errors on the two dates, and models understate contrasts.
         That widens the interval, mostly away from 0, but has no part in the test of no change.
         """
-        shared = drift**2 + outside**2 + leak**2 + self.anchor_error**2
-        se = np.sqrt((noise * self.noise.factor(cells)) ** 2 + shared)
-        size, sign = np.abs(change), np.where(change < 0, -1, 1)
+        se, size = self._error(noise, drift, outside, cells, leak), np.abs(change)
         own = np.abs(change - self.usual)
         # A forest gives a clear-cut the value of its poorest plots.
         beyond = np.minimum(Z * outside, size) * self.reach
         further = np.maximum(own * self.missed / (1 - self.missed), beyond)
-        far = size + np.hypot(Z * se, further)
+        far = size + np.sqrt((Z * se) ** 2 + further**2)
         near = size - Z * se
         added = np.minimum(own, near).clip(0) * self.missed / (1 + self.missed)
         near = near - added
-        return Interval(
-            se, np.minimum(sign * near, sign * far), np.maximum(sign * near, sign * far)
-        )
+        fell = change < 0
+        return Interval(se, np.where(fell, -far, near), np.where(fell, -near, far))
+
+    def sign(self, change: Numbers, noise: Numbers, drift: Numbers, outside: Numbers) -> Numbers:
+        """The :attr:`Interval.sign` of single cells, without the work of their intervals."""
+        return np.sign(change) * (np.abs(change) > Z * self._error(noise, drift, outside, 1.0, 0.0))
+
+    def _error(
+        self, noise: Numbers, drift: Numbers, outside: Numbers, cells: Any, leak: Numbers | float
+    ) -> Numbers:
+        shared = drift**2 + outside**2 + leak**2 + self.anchor_error**2
+        return np.sqrt((noise * self.noise.factor(cells).astype(noise.dtype)) ** 2 + shared)
 
 
 def beyond_experience(evidence: Evidence, ratio: Numbers, share: float) -> Numbers:
@@ -126,7 +133,7 @@ def beyond_experience(evidence: Evidence, ratio: Numbers, share: float) -> Numbe
     limit = np.interp(
         share, (MUCH_OUTSIDE, 2 * MUCH_OUTSIDE), (error, max(held.observed.std(), error))
     )
-    return np.minimum(error * np.sqrt(np.maximum(np.nan_to_num(ratio) ** 2 - 1, 0)), limit)
+    return np.minimum(float(error) * np.sqrt(np.fmax(ratio**2 - 1, 0)), float(limit))
 
 
 def _reach(evidence: Evidence) -> float:

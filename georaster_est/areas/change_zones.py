@@ -1,9 +1,8 @@
 """Each zone's change with its interval, and its gain and loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from georaster_est.core.grid import Window
 from georaster_est.core.progress import note
 from georaster_est.mapping.matching import unaltered
 from georaster_est.mapping.recall import Memory
-from georaster_est.rastermath.feature import Feature, Pixels
+from georaster_est.rastermath.feature import Pixels
 from georaster_est.sampling import zonal
 from georaster_est.sampling.coverage import Covering, Indexes
 from georaster_est.sampling.zonal import Numbers
@@ -25,8 +24,8 @@ from georaster_est.sources.layers import Layers
 
 Columns = dict[str, Any]
 
-_PARTS = ("all", "gain", "loss")
-_SUMS = ("share", "change", *ERRORS)
+# Rounding leaves the shares of zones that fill a cell this short of 1.
+_WHOLE = 1 - 1e-9
 # The mean of normal noise that passes for a significant gain, in standard deviations.
 _FALSE_GAIN = 0.0584
 # A square shares 2/3 of each side with the stands that it lies on, on average: so up to 3/2.
@@ -35,15 +34,10 @@ _CLEAR = 3 * _WIDEST
 _LEAST_ZONES = 8
 
 
-def change_columns(
-    layers: Layers,
-    fractions: Layers | None,
-    memory: Memory,
-    outlines: Covering,
-    per: str | None,
-    workers: int | None,
-) -> dict[str, Columns]:
-    """For each band of a change map that is a difference, its columns of a summary."""
+def splits(layers: Layers, memory: Memory | None, zones: Covering) -> "dict[str, Split]":
+    """For each band of a change map that is a difference."""
+    if not (memory and memory.label.verb == "change"):
+        return {}
     stored = memory.provenance.private if memory.provenance else {}
     parts, found = memory.layer("error"), {}
     for band, own in memory.names.items():
@@ -57,9 +51,14 @@ def change_columns(
         elif unaltered(layers, band, memory) is False:
             note(f"{memory.source.label} was changed after it was made, so it gets no intervals.")
         else:
-            split = Split(layers, band, parts, own, ChangeErrors.model_validate(stored[own]))
-            found[band] = split.columns(outlines, fractions, per, workers)
+            errors = ChangeErrors.model_validate(stored[own])
+            found[band] = Split(band, parts, own, errors, zones, zones.boxes())
     return found
+
+
+def _evenness(shares: Numbers) -> Numbers:
+    """The more evenly an outline cuts a cell, the more the cell weighs."""
+    return shares * (1 - shares).clip(0)
 
 
 def _widening(scores: Numbers) -> float:
@@ -76,82 +75,95 @@ def _widening(scores: Numbers) -> float:
     return float(np.clip(np.sqrt(min([np.mean(quiet**2), *variances])), 1, _WIDEST))
 
 
+class _Piece(NamedTuple):
+    """What one window holds of some zones."""
+
+    zones: Indexes
+    sums: Numbers
+    """(sums, zones, signs): of the area, the change and its errors, from loss to gain."""
+    edges: Numbers
+    """(2, zones): of the area and the change, in the cells that an outline cuts."""
+    rim: Numbers
+    """(4, cells) that these zones together cut: the place, share, area and change."""
+
+
 @dataclass(frozen=True)
-class _Edges:
-    """Only the cells that an outline cuts: the more evenly, the more they weigh."""
+class Split:
+    """A change and its errors: in all cells, in those of significant gain, and of loss.
 
+    ``survey`` rides on the pass that totals the zones; then ``columns``.
+    """
+
+    band: str
+    parts: Layers
+    """They hold the errors of the change, which they call ``name``."""
+    name: str
+    errors: ChangeErrors
     zones: Covering
+    boxes: Indexes
 
-    def __len__(self) -> int:
-        return len(self.zones)
+    def survey(self, window: Window, read: dict[str, Pixels]) -> Callable[[zonal.Cover], _Piece]:
+        """``read`` holds the change in this window, and perhaps its errors."""
+        names = [f"{self.name}.{ending}" for ending in ERRORS]
+        parts = [read[name] for name in names if name in read] or self.parts.read(names, window)
+        values = np.reshape([read[self.band], *parts], (1 + len(names), -1))
+        known = ~np.isnan(values.sum(axis=0))
+        values[:, ~known] = 0
+        signs = self.errors.sign(*values).astype(np.int8) + 1
+        areas = pixel_areas(self.parts.grid, window).ravel() * known
 
-    def boxes(self) -> Indexes:
-        return self.zones.boxes()
+        def measure(cover: zonal.Cover) -> _Piece:
+            count, weights = len(cover.plots), cover.weights * known[cover.pixels]
+            keys = np.repeat(3 * np.arange(count), np.diff(cover.starts)) + signs[cover.pixels]
+            sums = [np.bincount(keys, weights, 3 * count)]
+            sums += [np.bincount(keys, weights * each[cover.pixels], 3 * count) for each in values]
+            edges = self._edges(cover, areas, values[0])
+            return _Piece(cover.plots, np.reshape(sums, (-1, count, 3)), *edges)
 
-    def and_all(self) -> Covering:
-        return _Edges(self.zones.and_all())
+        return measure
 
-    def cover(
-        self, plots: Indexes, boxes: Indexes, window: Window
-    ) -> tuple[Indexes, Indexes, Numbers]:
-        starts, indexes, shares = self.zones.cover(plots, boxes, window)
-        return starts, indexes, shares * (1 - shares).clip(0)
+    def _edges(self, cover: zonal.Cover, areas: Numbers, change: Pixels) -> tuple[Numbers, Numbers]:
+        """A piece's ``edges`` and ``rim``."""
+        window, corner = cover.window, np.array(cover.window[:2])
+        boxes = self.boxes[cover.plots].clip(np.tile(corner, 2), np.tile(corner + window.shape, 2))
+        starts, cells, shares = self.zones.cover(cover.plots, boxes, window)
+        together = np.bincount(cells, shares, window.size)
+        rim = np.flatnonzero((together > 0) & (together < _WHOLE))
+        rows, cols = np.divmod(rim, window.width) + corner[:, None]
+        cut = np.flatnonzero(shares < 1)
+        owners, cells = np.searchsorted(starts, cut, "right") - 1, cells[cut]
+        weights = _evenness(shares[cut]) * areas[cells]
+        sums = [np.bincount(owners, weights * each, len(boxes)) for each in (1, change[cells])]
+        places = rows * self.parts.grid.width + cols
+        return np.array(sums), np.array([places, together[rim], areas[rim], change[rim]])
 
-
-class Split(Layers):
-    """A change and its errors: in all cells, in those of significant gain, and of loss."""
-
-    def __init__(
-        self, change: Layers, band: str, parts: Layers, name: str, errors: ChangeErrors
-    ) -> None:
-        self.upstream, self.grid, self._band = (change, parts), change.grid, band
-        self._names, self._errors = [f"{name}.{ending}" for ending in ERRORS], errors
-        names = [f"{part}.{each}" for part in _PARTS for each in _SUMS]
-        self.features = {name: Feature(name) for name in names}
-
-    def read(self, names: Sequence[str], window: Window) -> Pixels:
-        change = self.upstream[0].read([self._band], window)
-        values = np.vstack([change * 0 + 1, change, self.upstream[1].read(self._names, window)])
-        values[:, np.isnan(values).any(axis=0)] = np.nan
-        sign = self._errors.interval(*values[1:], 1.0).sign  # type: ignore[call-arg]
-        every = np.vstack([values, values * (sign > 0), values * (sign < 0)])
-        return every[[list(self.features).index(name) for name in names]]
-
-    def _leak(
-        self, outlines: Covering, change: Numbers, area: Numbers, workers: int | None
-    ) -> Numbers:
+    def _leak(self, pieces: Sequence[_Piece], change: Numbers, area: Numbers) -> Numbers:
         """How much of each zone's ``change`` may be its neighbours', in the cells that they share.
 
         A cell with the share w in the zone shows 1 - w of a clear-cut next door, and counts by w.
         Along an edge, that adds up to twice the cells' own values weighted by w (1 - w).
         """
-        zones = np.arange(len(outlines))
-        edges = zonal.total(
-            [zonal.Reading(self.upstream[0], [self._band], self.grid.window, zones)],
-            _Edges(outlines),
-            description="Reading the zones' edges",
-            workers=workers,
-            pixel_weights=partial(pixel_areas, self.grid),
-        )
-        contrast = np.nan_to_num(edges.values(np.float64)[0] - change)
-        return 2 * contrast * edges.weights[0] / np.where(area > 0, area, np.nan)
+        edges = np.zeros((2, len(area)))
+        for piece in pieces:
+            edges[:, piece.zones] += piece.edges
+        places, shares, areas, values = np.hstack([np.empty((4, 0)), *(p.rim for p in pieces)])
+        _, firsts, cells = np.unique(places, return_index=True, return_inverse=True)
+        weights = _evenness(np.bincount(cells, shares)) * areas[firsts]
+        edges[:, -1] = weights.sum(), weights @ values[firsts]
+        return 2 * (edges[1] - change * edges[0]) / np.where(area > 0, area, np.nan)
 
-    def columns(
-        self, outlines: Covering, fractions: Layers | None, per: str | None, workers: int | None
-    ) -> Columns:
-        totals = zonal.total(
-            [zonal.Reading(self, list(self.features), self.grid.window, np.arange(len(outlines)))],
-            outlines,
-            description="Summarising change",
-            workers=workers,
-            pixel_weights=partial(pixel_areas, self.grid),
-            fractions=fractions,
-        )
-        area, errors = totals.weights[0], self._errors
-        whole, gained, lost = np.split(totals.values(np.float64), len(_PARTS))
+    def columns(self, pieces: Sequence[_Piece], per: str | None) -> Columns:
+        """For each zone, then for all together."""
+        sums, errors = np.zeros((2 + len(ERRORS), len(self.zones) + 1, 3)), self.errors
+        for piece in pieces:
+            sums[:, piece.zones] += piece.sums
+        sums[:, -1] = sums.sum(axis=1)
+        area = sums[0].sum(axis=1)
+        lost, same, gained = np.moveaxis(sums, 2, 0) / np.where(area > 0, area, np.nan)
+        whole = lost + same + gained
         cells = area / errors.cell_area
         change, noise, drift, outside = whole[1:]
-        leak = self._leak(outlines, change, area, workers)
+        leak = self._leak(pieces, change, area)
         expected = np.sqrt((noise * errors.noise.factor(cells)) ** 2 + outside**2 + leak**2)
         noise = noise * _widening((change - errors.usual - drift) / expected)
         net = errors.interval(change, noise, drift, outside, cells, leak)

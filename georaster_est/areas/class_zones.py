@@ -1,6 +1,5 @@
 """The classes of a raster as the zones that a map is summarised in."""
 
-import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from georaster_est.core.jit import kernel
 from georaster_est.mapping.raster_masks import check_crs
 from georaster_est.rastermath.feature import Pixels, Reducer
 from georaster_est.sampling.coverage import Indexes
+from georaster_est.sampling.points import pixels_at
 from georaster_est.sources.layers import Relabelled
 from georaster_est.sources.stack import Stack
 from georaster_est.sources.views.alignment import Aligned
@@ -68,12 +68,6 @@ class ClassZones:
     def __len__(self) -> int:
         return len(self._boxes)
 
-    def and_all(self) -> "ClassZones":
-        """With one more zone, which has every class."""
-        more = copy.copy(self)
-        more._boxes = np.vstack([self._boxes, [0, 0, *self._grid.window.shape]])
-        return more
-
     def boxes(self) -> Indexes:
         return self._boxes
 
@@ -83,25 +77,18 @@ class ClassZones:
         # A window is asked about several times, for a few zones each time.
         codes, cells, shares = entries = self._recent.get(window) or self._entries(window)
         self._recent = dict([*self._recent.items(), (window, entries)][-6:])
-        classes = self._codes[plots[plots < len(self._codes)]]
+        classes = self._codes[plots]
         firsts, ends = (np.searchsorted(codes, classes, end) for end in ("left", "right"))
         starts = np.append(0, np.cumsum(ends - firsts))
         chosen = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], ends - firsts)
-        found = starts, cells[chosen], shares[chosen]
-        if len(classes) == len(plots):
-            return found
-        every = np.bincount(cells, shares)
-        last = starts[-1:] + np.count_nonzero(every), np.flatnonzero(every), every[every > 0]
-        return tuple(map(np.append, found, last))  # type: ignore[return-value]
+        return starts, cells[chosen], shares[chosen]
 
     def areas(self, on_map: Coordinates) -> Coordinates:
         return on_map
 
     def members(self, xy: Coordinates) -> list[Indexes]:
         """For each zone, the points in it."""
-        places = np.nan_to_num(self._classes.grid.to_pixels(*xy), nan=-1).clip(-1, 2**31)
-        windows = (Window(row, col, 1, 1) for row, col in np.floor(places).astype(int).T.tolist())
-        codes = np.array([self._classes.read([self._name], each).item() for each in windows])
+        codes = pixels_at(self._classes, [self._name], *self._classes.grid.to_pixels(*xy))[0]
         order = np.argsort(codes)
         ends = (np.searchsorted(codes[order], self._codes, end) for end in ("left", "right"))
         return [order[first:end] for first, end in zip(*ends, strict=True)]

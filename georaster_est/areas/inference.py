@@ -17,9 +17,10 @@ from georaster_est.areas.metres import Metres
 from georaster_est.areas.model_based import Errors, Residuals
 from georaster_est.areas.quantities import Amounts, Chances, Estimate, Quantity
 from georaster_est.core.grid import Window
-from georaster_est.mapping.matching import Match, values_at
+from georaster_est.mapping.matching import Match
 from georaster_est.rastermath.feature import Pixels
 from georaster_est.sampling.coverage import Indexes
+from georaster_est.sampling.points import pixels_at
 from georaster_est.sampling.zonal import Cover
 from georaster_est.sources.layers import Cropped, Layers
 from georaster_est.sources.scene_checks import patches
@@ -64,9 +65,8 @@ class Inference:
         if isinstance(quantity, Amounts):
             return known[:, None]
         rows, cols = np.where(np.isnan(known), np.nan, self.metres.cells.T)
-        x, y = quantity.layers.grid.to_world(rows, cols)
-        pixels = np.array([values_at(quantity.layers, name, x, y) for name in quantity.names])
-        return quantity.values(pixels.astype(np.float32)).T.astype(np.float64)
+        pixels = pixels_at(quantity.layers, quantity.names, rows, cols)
+        return quantity.values(pixels).T.astype(np.float64)
 
     @cached_property
     def metres(self) -> Metres:
@@ -78,7 +78,7 @@ class Inference:
         xy = self.metres.plots
         rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(xy).all(axis=1)))
         # The row of the map's own date comes first.
-        rows = rows[np.argsort(np.isnan(self.at_plots[rows, 0]), kind="stable")]
+        rows = rows[np.argsort(np.isnan(self.match.values[rows]), kind="stable")]
         return np.sort(rows[np.unique(xy[rows] @ [1, 1j], return_index=True)[1]])
 
     @cached_property
@@ -122,7 +122,7 @@ class Inference:
             # Twice as far out as the threshold, the model knows no more than the plots' range.
             held = quantity.evidence.held_out.dissimilarity
             untested = means[:, -1:] - (0 if held is None else self._beyond(held).mean())
-            unknown += np.square(untested.clip(0) * quantity.plots().observed.std(axis=0))
+            unknown += np.square(untested.clip(0) * quantity.plots.observed.std(axis=0))
         if not self.own_scene and len(moved := self._moved()):
             # The plots cannot tell a change on the ground from one in the images.
             unknown += np.square(moved.mean(axis=0))
@@ -136,12 +136,12 @@ class Inference:
         return np.minimum(np.fmax(out, 0, out=out), 1, out=out)
 
     def _moved(self) -> Numbers:
-        moved = self.at_plots - self.quantity.plots().predicted
+        moved = self.at_plots - self.quantity.plots.predicted
         return moved[~np.isnan(moved[:, 0])]
 
     def _residuals(self) -> Residuals:
         quantity, rows = self.quantity, self._rows
-        plots = quantity.plots()
+        plots = quantity.plots
         observed, predicted = plots.observed[rows], plots.predicted[rows]
         mapped = np.where(np.isnan(self.at_plots[rows]), predicted, self.at_plots[rows])
         if isinstance(quantity, Amounts) and quantity.evidence.held_out.fitted is not None:
@@ -186,7 +186,7 @@ class Inference:
         weights = self.quantity.evidence.held_out.weights
         weights = (np.ones(len(on_map)) if weights is None else weights)[on_map]
         around = self._mean_among(self.metres.cells[on_map])
-        sampled = self.at_plots if plots.before_kriging is None else self.quantity.plots().observed
+        sampled = self.at_plots if plots.before_kriging is None else self.quantity.plots.observed
         excess = np.average(sampled[on_map], 0, weights) - around
         effective = min(effective_size(weights), len(plots.xy))
         mean, variance = model_based.selection_bias(plots, np.nan_to_num(excess), grain, effective)

@@ -55,6 +55,7 @@ class Quantity(ABC):
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The standard deviation of a cell's truth about its value."""
 
+    @property
     @abstractmethod
     def plots(self) -> Plots: ...
 
@@ -79,6 +80,7 @@ class Amounts(Quantity):
         flat = np.ascontiguousarray(values, np.float32).ravel()
         return _looked_up(flat, *self._spreads).reshape(values.shape)
 
+    @cached_property
     def plots(self) -> Plots:
         held, trend = self.evidence.held_out, None
         if self.evidence.spatial:
@@ -142,6 +144,7 @@ class Chances(Quantity):
         chances = (values.clip(0, 1) * count + 0.5) / (count + 1)
         return np.sqrt(chances * (1 - chances))
 
+    @property
     def plots(self) -> Plots:
         return self.held_out
 

@@ -1,6 +1,6 @@
 """A map's means, totals and class areas as columns, with a row for each zone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from georaster_est.areas.band_errors import BandErrors, Columns, Sizes
-from georaster_est.areas.change_zones import change_columns
+from georaster_est.areas.change_zones import splits
 from georaster_est.areas.design import Design
 from georaster_est.areas.own_pixels import OwnPixels
+from georaster_est.areas.surveying import survey
 from georaster_est.areas.total_units import SQUARE_METRES, total_unit
 from georaster_est.areas.zones import AnyZones
 from georaster_est.core.errors import InputError, listing
 from georaster_est.core.geodesy import HECTARE, pixel_areas
-from georaster_est.core.grid import Window
 from georaster_est.core.progress import note
 from georaster_est.mapping.matching import match
 from georaster_est.mapping.recall import Memory
 from georaster_est.model.evidence import Evidence
 from georaster_est.model.model import Model
 from georaster_est.model.target import Target
-from georaster_est.rastermath.feature import Feature, Pixels, Reducer
+from georaster_est.rastermath.feature import Feature, Reducer
 from georaster_est.sampling import zonal
-from georaster_est.sampling.coverage import Covering, Indexes, Outlines
+from georaster_est.sampling.coverage import Indexes, Outlines
 from georaster_est.sampling.zonal import Numbers
 from georaster_est.sources.layers import Layers
 
@@ -69,7 +69,8 @@ def summarise(map: Map, question: Question, workers: int | None) -> Summary:
         total_unit(feature.unit, str(question.per))
     errors = _errors(map, question, outlines.boxes())
     own = OwnPixels.of(zones, map.memory, question.model, workers)
-    further = 4 * sum(len(each.evidence.classes) for each in errors.values())
+    changes = splits(layers, map.memory, outlines)
+    further = 4 * len(changes) + 4 * sum(len(each.evidence.classes) for each in errors.values())
     totals = zonal.total(
         [zonal.Reading(layers, names, layers.grid.window, np.arange(len(outlines)), further)],
         outlines,
@@ -77,7 +78,7 @@ def summarise(map: Map, question: Question, workers: int | None) -> Summary:
         workers=workers,
         pixel_weights=partial(pixel_areas, layers.grid),
         fractions=map.fractions,
-        survey=partial(_survey, errors, names) if errors else None,
+        survey=partial(survey, errors | changes, names) if errors or changes else None,
     )
     areas = _and_all(zones.areas(totals.covered) if zones else totals.covered)
     found, facts, means = {}, {}, totals.values(np.float64)
@@ -105,27 +106,13 @@ def summarise(map: Map, question: Question, workers: int | None) -> Summary:
             columns |= _from_plots(judged, question, columns, sizes)
             facts[name] = judged.facts()
         found[name] = own.blanked(columns)
-    for name, columns in _changes(map, outlines, question.per, workers).items():
-        found[name] |= columns
+        if split := changes.get(name):
+            found[name] |= split.columns([each[name] for each in totals.surveyed], question.per)
     return Summary(areas / HECTARE, found, facts)
-
-
-def _changes(map: Map, zones: Covering, per: str | None, workers: int | None) -> dict[str, Columns]:
-    if not (map.memory and map.memory.label.verb == "change"):
-        return {}
-    return change_columns(map.layers, map.fractions, map.memory, zones.and_all(), per, workers)
 
 
 def _and_all(areas: Numbers) -> Numbers:
     return np.append(areas, areas.sum())
-
-
-def _survey(
-    errors: Mapping[str, BandErrors], names: list[str], window: Window, pixels: Pixels
-) -> Callable[[zonal.Cover], dict[str, list[Numbers]]]:
-    read = dict(zip(names, pixels, strict=False))
-    measures = {name: each.survey(window, read) for name, each in errors.items()}
-    return lambda cover: {name: measure(cover) for name, measure in measures.items()}
 
 
 def _errors(map: Map, question: Question, boxes: Indexes) -> dict[str, BandErrors]:

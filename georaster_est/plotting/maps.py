@@ -5,7 +5,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from affine import Affine
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
@@ -16,10 +15,10 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from georaster_est.core.geodesy import scale
-from georaster_est.core.geodesy.crs import gather, turn
 from georaster_est.core.grid import Coordinates, Grid, crs_name, reproject_points
 from georaster_est.core.language import _
 from georaster_est.plotting import palette
+from georaster_est.plotting.frame import grid_around
 from georaster_est.plotting.style import BLUE, INK, canvas, fitted, legend
 from georaster_est.rastermath.feature import Category, Feature, Pixels, Reducer
 
@@ -170,14 +169,3 @@ def clipped_ends(colours: ScalarMappable, values: np.ndarray) -> str:
 
 def ramp_colours(ramp: Sequence[str], low: float, high: float) -> ScalarMappable:
     return ScalarMappable(Normalize(low, high), LinearSegmentedColormap.from_list("", ramp))
-
-
-def grid_around(xy: Coordinates, crs: CRS | None) -> Grid:
-    """A grid that holds these points, with a margin."""
-    if period := turn(crs):
-        xy = np.array([xy[0] + gather(xy[0], xy[0], period), xy[1]])
-    low, high = xy.min(axis=1), xy.max(axis=1)
-    cell = (high - low).max() / 1000 or 1e-4
-    width, height = np.maximum((high - low) / cell, 300).astype(int) + 100
-    left, top = (low + high + np.array([-width, height]) * cell) / 2
-    return Grid(crs, Affine(cell, 0, left, 0, -cell, top), int(height), int(width))

@@ -13,7 +13,7 @@ from georaster_est.core.grid import Coordinates, Grid, reproject_points
 from georaster_est.core.language import _
 from georaster_est.estimators.spatial.variogram import measure
 from georaster_est.model.target import HeldOut, Target
-from georaster_est.plotting.maps import grid_around
+from georaster_est.plotting.frame import grid_around
 from georaster_est.plotting.style import BLUE, GREY, legend
 from georaster_est.rastermath.feature import Pixels
 from georaster_est.report import charts, maps

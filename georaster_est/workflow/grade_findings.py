@@ -23,7 +23,7 @@ from georaster_est.domains.soil.tallies import Tally
 from georaster_est.mapping.layout import MapLayout
 from georaster_est.mapping.lazy import as_array
 from georaster_est.mapping.matching import values_at
-from georaster_est.plotting.maps import grid_around
+from georaster_est.plotting.frame import grid_around
 from georaster_est.rastermath.feature import FRACTION
 from georaster_est.sampling.coverage import Outlines
 from georaster_est.sources.layers import Cropped, Layers, Relabelled

@@ -16,6 +16,7 @@ import georaster_est as gre
 from benchmarks import change as simulation
 from georaster_est.areas.change_errors import ChangeErrors
 from georaster_est.areas.change_noise import Noise
+from georaster_est.core.progress import listening
 
 SIDE = 80
 
@@ -67,6 +68,7 @@ def test_an_interval_holds_zero_just_when_the_test_finds_no_change(change, noise
     errors = ChangeErrors(noise=plain, cell_area=1, anchor="none", missed=missed)
     found = errors.interval(*np.array([[change], [noise], [drift], [0]]), 1.0)
     assert found.lower < change < found.upper
+    assert found.sign == errors.sign(*np.array([[change], [noise], [drift], [0]]))
     assert found.sign == np.sign(change) * (abs(change) > 1.959964 * np.hypot(noise, drift))
 
 
@@ -96,6 +98,16 @@ def test_an_array_gives_the_same_zones_as_a_file(years, tmp_path):
         gre.summarize(each, zones=squares()).frame for each in (file, gre.change(before, after))
     )
     np.testing.assert_allclose(*(each["mean_upper"] for each in tables), rtol=1e-5)
+
+
+def test_zones_of_change_take_one_pass(years, tmp_path):
+    gre.change(*years[:2], output=tmp_path / "change.tif")
+    tasks = set()
+    with listening(lambda description, *_: tasks.add(description)):
+        found = gre.summarize(tmp_path / "change.tif", zones=squares())
+    assert tasks == {"Summarising"}
+    assert found.frame.loss_ha[0] == pytest.approx(1, rel=0.01)
+    assert found.findings["overall"][0]["loss_ha"] == pytest.approx(found.frame.loss_ha.sum())
 
 
 def test_a_map_without_its_errors_gets_no_interval(years, tmp_path, caplog):

@@ -11,6 +11,7 @@ from georaster_est.areas.assessment.estimates import Estimates
 from georaster_est.areas.assessment.legend import Legend
 from georaster_est.areas.assessment.result import Assessment, ClassFigures, Range
 from georaster_est.areas.assessment.sample import Design, Sample, class_hectares, drawn_sample
+from georaster_est.areas.total_units import SQUARE_METRES
 from georaster_est.core.errors import InputError, listing
 from georaster_est.core.geodesy import HECTARE
 from georaster_est.core.language import N_
@@ -137,7 +138,7 @@ def _means(sample: Sample, result: Assessment, per: str | None) -> dict[str, Est
         corrected = sample.survey.mean(drawn + result.observed - result.predicted)
         means |= {"map_mean": Estimate(drawn), "mean": corrected}
     if per and sample.hectares:
-        size = sample.hectares * (HECTARE if per == "m2" else 1)
+        size = sample.hectares * HECTARE / SQUARE_METRES[per]
         means["total"] = means.get("mean", means["plots_mean"]).times(size)
     return means
 

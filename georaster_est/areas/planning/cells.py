@@ -12,6 +12,7 @@ from georaster_est.core.errors import InputError
 from georaster_est.core.geodesy import pixel_areas
 from georaster_est.core.grid import Grid, Window
 from georaster_est.rastermath.feature import FRACTION, Pixels
+from georaster_est.sampling.points import pixels_at
 from georaster_est.sampling.zonal import MOST_CLASSES
 from georaster_est.sources.layers import Layers
 from georaster_est.validation.survey import Indexes, Numbers
@@ -50,9 +51,7 @@ class Cells:
 
     def under(self, xy: Numbers) -> Pixels:
         """(features, points) for those of the (points, 2) that have them all, masked or not."""
-        places = np.floor(self.grid.to_pixels(*xy.T)).astype(int).T.tolist()
-        found = [self.layers.read(self.names, Window(row, col, 1, 1)) for row, col in places]
-        values = np.reshape(np.array(found, np.float32), (len(places), len(self.names))).T
+        values = pixels_at(self.layers, self.names, *self.grid.to_pixels(*xy.T))
         return values[:, ~np.isnan(values).any(axis=0)]
 
     def draw(

@@ -1,6 +1,7 @@
 """The probability of each grade, on maps of metals that remember their models."""
 
 import datetime
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,37 +101,41 @@ class GradeChances(Layers):
     def read(self, names: Sequence[str], window: Window) -> Pixels:
         inputs = self._grader.inputs
         pixels = self.upstream[0].read(inputs, window)
-        known = ~np.isnan(pixels).all(axis=0)
-        layers = dict(zip(inputs, pixels[:, known], strict=True))
-        rows, cols = np.nonzero(known)
-        x, y = self.grid.to_world(rows + window.row + 0.5, cols + window.col + 0.5)
-        places = {
-            crs: np.array(reproject_points(x, y, self.grid.crs, parse_crs(crs) if crs else None))
-            for crs in {each.evidence.crs for each in self._metals.values()}
-        }
+        layers = dict(zip(inputs, pixels, strict=True))
         limits, above, remote = self._grader.limits(layers), {}, {}
         for metal, (evidence, dissimilarity, _) in self._metals.items():
             name, factor = self._grader.measured[metal]
-            index = dissimilarity.read([metal], window)[0, known] if dissimilarity else None
-            own = limits[metal].reshape(len(limits[metal]), -1)
-            found = evidence.chance_above(own / factor, layers[name], index, places[evidence.crs])
-            above[metal] = np.where(np.isnan(own + layers[name]), np.nan, found)
-            remote[metal] = _remoteness(evidence, index, len(x))
+            values, own = layers[name].ravel(), limits[metal].reshape(len(limits[metal]), -1)
+            index = dissimilarity.read([metal], window).ravel() if dissimilarity else None
+            above[metal] = evidence.chance_above(
+                own / factor, values, index, self._places(evidence, window)
+            ).astype(np.float32)
+            np.copyto(above[metal], np.nan, where=np.isnan(own + values))
+            remote[metal] = _remoteness(evidence, index, window.size)
         planes = [plane for band in self._bands for plane in self._probabilities(band, above)]
         for metals in self._bands.values():
             planes.append(np.max([remote[metal] for metal in metals], axis=0))
         made = dict(zip(self.features, planes, strict=False))
-        result = np.full((len(names), *window.shape), np.nan, np.float32)
-        result[:, known] = [made[name] for name in names]
+        result = np.array([made[name].reshape(window.shape) for name in names], np.float32)
+        np.copyto(result, np.nan, where=np.isnan(pixels).all(axis=0))
         return result
 
-    def _probabilities(self, band: str, above: Mapping[str, Numbers]) -> Numbers:
-        """(grades, cells), from each metal's chances of passing its limits."""
+    def _places(self, evidence: Evidence, window: Window) -> Numbers | None:
+        """The cells' centres in a model's CRS, if its errors depend on the place."""
+        if not (evidence.distribution and evidence.distribution.remoteness):
+            return None
+        rows, cols = np.indices(window.shape).reshape(2, -1)
+        x, y = self.grid.to_world(rows + window.row + 0.5, cols + window.col + 0.5)
+        crs = parse_crs(evidence.crs) if evidence.crs else None
+        return np.array(reproject_points(x, y, self.grid.crs, crs))
+
+    def _probabilities(self, band: str, above: Mapping[str, Numbers]) -> list[Numbers]:
+        """For each grade, from each metal's chances of passing its limits."""
         own = [above[metal] for metal in self._bands[band]]
         passing = self._dependence.any_above(own) if own[1:] else own[0]
         # Past a limit that a metal lacks, the next one counts for both.
-        passing = np.maximum.accumulate(passing[::-1])[::-1]
-        return 0 - np.diff(passing, axis=0, prepend=1, append=0)
+        rising = [0, *itertools.accumulate(passing[::-1], np.maximum), 1]
+        return [higher - lower for lower, higher in itertools.pairwise(rising)][::-1]
 
     def provenance(self, own_scene: bool) -> Provenance:
         evidence = {band: found for band in self._bands if (found := self._evidence(band))}
@@ -182,7 +187,7 @@ class GradeChances(Layers):
                 observed=observed[kept].astype(float),
                 predicted=predicted[kept].astype(float),
                 fitted=fitted[kept].astype(float),
-                probabilities=self._probabilities(band, above),
+                probabilities=np.array(self._probabilities(band, above)),
                 dissimilarity=samples.column("remote")[metals].max(axis=1).to_numpy()[kept],
                 **shared,
             ),

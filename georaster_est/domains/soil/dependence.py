@@ -37,7 +37,7 @@ class Dependence:
 
     def any_above(self, chances: Sequence[Numbers]) -> Numbers:
         """From each metal's own chance of being above its limit."""
-        hazards = [-np.log1p(-np.minimum(each, 1 - _TINY)) for each in chances]
+        hazards = [-np.log1p(-np.minimum(each, 1 - np.finfo(each.dtype).eps)) for each in chances]
         for first, second, tau in self.joins:
             low, high = (pick(hazards[first], hazards[second]) for pick in (np.minimum, np.maximum))
             hazards.append(high * (1 + (low / (high + _TINY)) ** (1 / (1 - tau))) ** (1 - tau))

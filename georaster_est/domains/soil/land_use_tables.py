@@ -13,7 +13,7 @@ from georaster_est.core.grid import Grid, Window, parse_crs
 from georaster_est.core.progress import note
 from georaster_est.domains.soil.land_uses import LAND_USE, ROTATION, SURVEY_CODE, UNKNOWN, narrowest
 from georaster_est.domains.soil.standards import Standard
-from georaster_est.plotting.maps import grid_around
+from georaster_est.plotting.frame import grid_around
 from georaster_est.tables import headers
 from georaster_est.tables.cells import as_text
 from georaster_est.tables.table import Table
