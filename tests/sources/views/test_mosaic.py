@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.crs import CRS
 
 import georaster_est as gre
+from georaster_est.core.grid import Grid
+from georaster_est.rastermath import reduction
+from georaster_est.rastermath.feature import Feature
+from georaster_est.sources.layers import Stored
+from georaster_est.sources.views.mosaic import as_mosaic
 
 WHOLE = np.random.default_rng(0).normal(size=(2, 30, 40)).astype(np.float32)
 
@@ -90,3 +96,41 @@ def test_a_wholly_empty_tile_hides_nothing(write_tile, tmp_path):
     found = gre.features(tmp_path / "tiles").to_numpy()
     assert np.isnan(found[..., :20]).all()
     assert_array_equal(found[..., 20:], WHOLE[..., 20:])
+
+
+def scattered_tiles(side):
+    """Tiles of 150 pixels. Each shares its pixel edges with only one, across the mosaic."""
+    count, random = side * side, np.random.default_rng(0)
+    shifts = random.uniform(-0.4, 0.4, (count // 2, 2))
+    corners = 148 * np.column_stack(np.divmod(np.arange(count), side))
+    corners, crs = corners + np.vstack([shifts, shifts[::-1]]), CRS.from_epsg(32650)
+    return [
+        Numbered(Grid(crs, Affine(10, 0, 5e5 + 10 * col, 0, -10, 4e6 - 10 * row), 150, 150), number)
+        for number, (row, col) in enumerate(corners)
+    ]
+
+
+class Numbered(Stored):
+    def __init__(self, grid, number):
+        self.grid, self.features, self.number = grid, {"v": Feature("v")}, number
+
+    def read_inside(self, names, window):
+        return np.full((1, *window.shape), self.number, np.float32)
+
+
+@pytest.mark.parametrize("side", [4, 12])
+def test_tiles_with_their_own_pixel_edges_take_linear_work(monkeypatch, side):
+    compared, resampled = [], []
+    offset_in, interpolate = Grid.offset_in, reduction.interpolate
+    monkeypatch.setattr(Grid, "offset_in", lambda *two: compared.append(1) or offset_in(*two))
+    monkeypatch.setattr(
+        reduction,
+        "interpolate",
+        lambda *given: resampled.append(given[-1].size) or interpolate(*given),
+    )
+    mosaic = as_mosaic(tiles := scattered_tiles(side))
+    (found,) = mosaic.read(["v"], mosaic.grid.window)
+    assert len(compared) < 10 * len(tiles)
+    assert sum(resampled) < 1.5 * found.size
+    assert_array_equal(found[75::148, 75::148].ravel(), range(len(tiles)))
+    assert not np.isnan(found[2:-2, 2:-2]).any()

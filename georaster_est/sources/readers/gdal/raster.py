@@ -1,6 +1,7 @@
 """One file that GDAL reads."""
 
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -36,6 +37,7 @@ from georaster_est.sources.readers.gdal.library import (
     small_cache,
 )
 from georaster_est.sources.readers.gdal.masks import Masks
+from georaster_est.sources.readers.gdal.unpacking import Unpacked, plain, strip_bias
 
 Result = TypeVar("Result")
 
@@ -62,7 +64,7 @@ class RasterFile(Stored):
         self.label = redact(given)
         self._keep_open = keep_open
         self._idle: list[Any] = []
-        self._files = RasterFiles()
+        self._files, self._unpacked = RasterFiles(), Unpacked(self.label)
         if remote.on_server(self.path):
             self._files.remote[self.path] = None
             remote.forget([self.path])
@@ -74,7 +76,7 @@ class RasterFile(Stored):
 
     @property
     def strip_bias(self) -> float:
-        return len(self.features) * (1 if self._striped else -1)
+        return len(self.features) * self._strip_bias
 
     def files(self) -> list[str]:
         return [*self._files.local, *self._files.remote]
@@ -126,8 +128,8 @@ class RasterFile(Stored):
         self.grid, self._flipped = north_up(
             Grid(parse_crs(crs) if crs else dataset.crs, dataset.transform, *dataset.shape)
         )
-        self._striped = dataset.block_shapes[0][1] == dataset.width
-        every = read_bands(dataset, reflectance_factor=inherited.format > 1)
+        self._strip_bias = strip_bias(dataset)
+        every = read_bands(plain(dataset), reflectance_factor=inherited.format > 1)
         self.tags = every[0].header | every[0].tags
         """Those of the file and of its first band, with keys in lower case."""
         alpha = find_alpha(dataset, every, self.label, options, inherited)
@@ -204,7 +206,7 @@ class RasterFile(Stored):
             try:
                 dataset = self._idle.pop()
             except IndexError:
-                dataset = open_dataset(self.path)
+                dataset = self._unpacked.open(functools.partial(open_dataset, self.path))
             try:
                 with small_cache, remote.faultless() if self._files.sparse else nullcontext():
                     result = action(dataset)

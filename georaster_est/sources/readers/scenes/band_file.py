@@ -19,6 +19,7 @@ from georaster_est.sources.readers.gdal.files import RasterFiles, local_path
 from georaster_est.sources.readers.gdal.library import discard, open_dataset, ranges, small_cache
 from georaster_est.sources.readers.gdal.raster import north_up
 from georaster_est.sources.readers.gdal.truncation import check_whole
+from georaster_est.sources.readers.gdal.unpacking import Unpacked, strip_bias
 
 Result = TypeVar("Result")
 
@@ -69,7 +70,7 @@ class Header(NamedTuple):
 
     grid: Grid
     flipped: bool
-    striped: bool
+    strip_bias: float
     thinned: bool
     """Whether it has overviews."""
     dtypes: Sequence[str]
@@ -95,7 +96,7 @@ class BandFile:
         self.address, self.label = address, redact(address)
         self._handles, self._driver = handles, driver
         self._crs, self._inherited_crs = options.crs, inherited.crs
-        self._remote = remote.on_server(address)
+        self._remote, self._unpacked = remote.on_server(address), Unpacked(self.label)
 
     @functools.cached_property
     def header(self) -> Header:
@@ -147,7 +148,7 @@ class BandFile:
         flags = dataset.mask_flag_enums
         return Header(
             *north_up(grid),
-            dataset.block_shapes[0][1] == dataset.width,
+            strip_bias(dataset),
             bool(dataset.overviews(1)),
             dataset.dtypes,
             dataset.nodatavals,
@@ -169,7 +170,7 @@ class BandFile:
 
     def _using(self, action: Callable[[Any], Result]) -> Result:
         def attempt() -> Result:
-            dataset = self._handles.take(self.address) or self._open()
+            dataset = self._handles.take(self.address) or self._unpacked.open(self._open)
             try:
                 with small_cache:
                     result = action(dataset)

@@ -102,7 +102,7 @@ class _Arrays(BandFile):
         self.header = Header(
             layers.grid,
             flipped=False,
-            striped=False,
+            strip_bias=-1,
             thinned=False,
             dtypes=[each.dtype for each in layers.features.values()],
             nodata=[None] * count,

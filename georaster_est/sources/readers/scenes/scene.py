@@ -92,7 +92,7 @@ class Scene(Layers):
 
     @property
     def strip_bias(self) -> float:
-        return len(self.features) * (1 if self.anchor.file.header.striped else -1)
+        return len(self.features) * self.anchor.file.header.strip_bias
 
     def files(self) -> list[str]:
         listed = (file.files() for file in self._files.values())
