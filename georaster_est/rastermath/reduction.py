@@ -63,11 +63,12 @@ def _statistic(weight: Any, total: Any, squares: Any, spread: bool) -> Any:
 
 
 def statistics(sums: NDArray[np.float64], is_spread: NDArray[np.bool_], dtype: type) -> Any:
-    """Layers by areas, from the three running sums of each area and layer."""
+    """Layers by areas, from the running sums of each area and layer. Only spreads need squares."""
     out: NDArray[Any] = np.empty((sums.shape[1], sums.shape[0]), dtype)
     with np.errstate(invalid="ignore", divide="ignore"):
         for layer, spread in enumerate(is_spread):
-            out[layer] = _statistic(*sums[:, layer].T, spread)
+            own = sums[:, layer].T
+            out[layer] = _statistic(own[0], own[1], own[-1], spread)
     return out
 
 

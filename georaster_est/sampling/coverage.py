@@ -16,11 +16,13 @@ from georaster_est.core.simd import inlined
 
 Indexes = NDArray[np.int64]
 
+BATCH = 20_000
+"""Plots traced at once: a million circles would need gigabytes of scratch space."""
 # Rounding leaves about this much cover in pixels that a plot does not touch.
 _DUST = 1e-10
 _CIRCLE = np.exp(2j * np.pi * (np.arange(65) % 64) / 64)
-# Plots traced at once: a million circles would need gigabytes of scratch space.
-_BATCH = 20_000
+# A vertex that could not be projected lies over this many pixels from the grid.
+_FAR = 1e9
 _SQUARE = np.array([0, 1, 1 + 1j, 1j, 0])
 
 
@@ -52,8 +54,8 @@ class Outlines:
     @classmethod
     def trace(cls, shapes: NDArray[np.object_], grid: Grid, radius: float | None) -> "Outlines":
         """Shapes in the grid's CRS. A point is a circle, else the pixel under it."""
-        if len(shapes) > _BATCH:
-            batches = np.split(shapes, range(_BATCH, len(shapes), _BATCH))
+        if len(shapes) > BATCH:
+            batches = np.split(shapes, range(BATCH, len(shapes), BATCH))
             traced = [cls.trace(batch, grid, radius) for batch in batches]
             return cls(
                 np.concatenate([each.rows for each in traced]),
@@ -70,13 +72,13 @@ class Outlines:
             shapely.orient_polygons(parts[~is_point]), return_index=True
         )
         rows, cols = grid.to_pixels(*shapely.get_coordinates(rings).T)
-        around = _around_points(shapely.get_coordinates(parts[is_point]), grid, radius)
+        down, across = _around_points(shapely.get_coordinates(parts[is_point]), grid, radius)
+        around = across + 1j * down
         vertices = np.concatenate([cols + 1j * rows, around.ravel()])
         sizes = np.concatenate([shapely.get_num_coordinates(rings), np.full(*around.shape)])
         ring_owners = np.concatenate([owners[~is_point][polygons], owners[is_point]])
 
-        # A plot with a vertex that could not be projected lies far outside the grid.
-        lost = np.repeat(ring_owners, sizes)[~(np.abs(vertices) < 1e9)]
+        lost = np.repeat(ring_owners, sizes)[~(np.abs(vertices) < _FAR)]
         kept = ~np.isin(ring_owners, lost)
         order = np.argsort(np.repeat(ring_owners, sizes), kind="stable")
         vertices = vertices[order[np.repeat(kept, sizes)[order]]]
@@ -85,6 +87,18 @@ class Outlines:
         return cls(
             quantise(vertices.imag), quantise(vertices.real), _starts(sizes), _starts(ring_counts)
         )
+
+    @classmethod
+    def around(cls, points: Coordinates, grid: Grid, radius: float | None) -> "Outlines":
+        """The same for rows of x and y."""
+        rows, cols = _around_points(points, grid, radius)
+        with np.errstate(invalid="ignore"):
+            kept = np.hypot(rows.mean(axis=1), cols.mean(axis=1)) < _FAR
+        if not kept.all():
+            rows, cols = rows[kept], cols[kept]
+        ring_starts = np.arange(len(rows) + 1) * rows.shape[1]
+        rows, cols = (quantise(each, out=each).ravel() for each in (rows, cols))
+        return cls(rows, cols, ring_starts, _starts(kept))
 
     @classmethod
     def whole(cls, grid: Grid) -> "Outlines":
@@ -158,11 +172,14 @@ def _starts(sizes: NDArray[np.integer]) -> Indexes:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
-def _around_points(points: Coordinates, grid: Grid, radius: float | None) -> NDArray[np.complex128]:
+def _around_points(
+    points: Coordinates, grid: Grid, radius: float | None
+) -> tuple[Coordinates, Coordinates]:
+    """The rows and the columns of each point's ring."""
     with np.errstate(invalid="ignore"):
         rows, cols = (quantise(along)[:, None] for along in grid.to_pixels(*points.T))
         if not radius:
-            return np.floor(cols) + 1j * np.floor(rows) + _SQUARE
+            return np.floor(rows) + _SQUARE.imag, np.floor(cols) + _SQUARE.real
         row, col = (
             np.clip(np.nan_to_num(along), 0.5, side - 0.5)
             for along, side in ((rows, grid.height), (cols, grid.width))
@@ -171,7 +188,7 @@ def _around_points(points: Coordinates, grid: Grid, radius: float | None) -> NDA
         # Every circle winds the same way in pixels, whichever way the rows run.
         left = radius * _CIRCLE.imag * np.sign(frame.down_left)
         down, across = frame.in_pixels(radius * _CIRCLE.real, left)
-        return cols + across + 1j * (rows + down)
+        return rows + down, cols + across
 
 
 def _circles_cut_at_seam(
@@ -179,9 +196,9 @@ def _circles_cut_at_seam(
 ) -> tuple[NDArray[np.object_], Indexes]:
     """The parts, with polygons on both edges of a world map for the circles that cross them."""
     points = np.flatnonzero(shapely.get_type_id(parts) == shapely.GeometryType.POINT)
-    circles = _around_points(shapely.get_coordinates(parts[points]), grid, radius)
-    crossing = (circles.real.min(axis=1) < 0) | (circles.real.max(axis=1) > grid.width)
-    rings = np.stack(grid.to_world(circles.imag[crossing], circles.real[crossing]), axis=-1)
+    rows, cols = _around_points(shapely.get_coordinates(parts[points]), grid, radius)
+    crossing = (cols.min(axis=1) < 0) | (cols.max(axis=1) > grid.width)
+    rings = np.stack(grid.to_world(rows[crossing], cols[crossing]), axis=-1)
     parts[points[crossing]] = onto(shapely.polygons(rings), grid.crs, grid)
     parts, which = shapely.get_parts(parts, return_index=True)
     return parts, owners[which]

@@ -11,6 +11,7 @@ from georaster_est.core.errors import InputError
 from georaster_est.core.geodesy.shapes import Shapes, onto
 from georaster_est.core.grid import Grid, crs_name, parse_crs
 from georaster_est.core.progress import note
+from georaster_est.sampling.coverage import BATCH
 from georaster_est.tables.table import Table
 
 
@@ -32,19 +33,20 @@ def place(table: Table, grid: Grid, label: str) -> tuple[Table, Shapes]:
             f"{label} has no CRS, but {table.name} has. Give it with --set NAME.crs=CODE."
         )
     shapes = table.frame.geometry.to_numpy()
-    swapped = shapely.transform(shapes, lambda points: points[:, ::-1])
     for crs in [declared] if declared else _candidate_crss(shapes, grid):
-        for candidate in (shapes, swapped):
+        for swapped in (False, True):
+            candidate = shapely.transform(shapes, np.fliplr) if swapped else shapes
             projected = onto(candidate, crs, grid)
-            if not _touching(projected, grid).any():
+            batches = np.split(projected, range(BATCH, len(projected), BATCH))
+            if not any(_touching(batch, grid).any() for batch in batches):
                 continue
-            if candidate is swapped:
+            if swapped:
                 note(f"{table.name} has x and y swapped (northing first); they were exchanged.")
             if crs and not declared:
                 note(
                     f"{table.name} has no CRS. Its coordinates fit {crs_name(crs)}, which is used."
                 )
-            if candidate is swapped or (crs and not declared):
+            if swapped or (crs and not declared):
                 table = _with_shapes(table, candidate, crs)
             return table, projected
     extent = grid.to_world(np.array([grid.height, 0]), np.array([0, grid.width]))

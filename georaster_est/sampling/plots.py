@@ -16,7 +16,8 @@ from georaster_est.core.grid import Grid
 from georaster_est.core.progress import note
 from georaster_est.rastermath.feature import Feature
 from georaster_est.sampling import zonal
-from georaster_est.sampling.coverage import Indexes, Outlines
+from georaster_est.sampling.centres import traced
+from georaster_est.sampling.coverage import Covering, Indexes
 from georaster_est.sampling.dates import sample_on_dates
 from georaster_est.sampling.footprints import as_circles, as_footprints
 from georaster_est.sampling.placement import Shapes, place
@@ -70,10 +71,13 @@ def sample_stack(
     features = {name: stack.find(name).feature for name in names}
     if not bare[~shapely.is_missing(shapes)].all():
         refuse_averaging(features.values(), "a plot")
-    outlines = Outlines.trace(shapes, grid, radius)
+    outlines = traced(shapes, grid, radius)
+    # A million reprojected shapes take much of the memory.
+    del shapes
     areas = outlines.areas()
+    whole, least = np.where(areas > 0, areas, 1), np.full(len(plots), np.inf)
     values: dict[str, Any] = {}
-    covered: dict[str, NDArray[np.float64]] = {}
+    shares: dict[str, NDArray[np.float32]] = {}
     gaps: dict[str, Any] = {}
     unreached = np.zeros(len(plots), bool)
     for source in stack.used(names):
@@ -104,19 +108,18 @@ def sample_stack(
                 f"{' and dates' if source.dated else ''}, and the raster's nodata value."
             )
         values.update(zip(own, map(_column, totals.features, totals.values), strict=True))
-        covered.update(zip(own, totals.weights, strict=True))
+        for name, weights in zip(own, totals.weights, strict=True):
+            shares[name] = np.round(weights / whole, 6).astype(np.float32)
+            # A band that is empty everywhere says nothing about any one plot.
+            least = np.minimum(least, weights) if weights.any() else least
+        del totals, weights
 
-    # A band that is empty everywhere says nothing about any one plot.
-    least = np.min([weights for weights in covered.values() if weights.any()], axis=0)
-    valid = np.round(np.minimum(least / np.where(areas > 0, areas, 1), 1), 6)
+    valid = np.round(np.minimum(least / whole, 1), 6)
     if (empty := (least == 0) & ~unreached).any():
         note(
             f"{empty.sum()} of {len(plots)} plots have no valid pixel for some or all "
             f"features: {listing(plots.labels(empty))}."
         )
-    shares = {
-        name: np.round(own / np.where(areas > 0, areas, 1), 6) for name, own in covered.items()
-    }
     columns = {name: values[name] for name in names} | gaps | {VALID_FRACTION: valid}
     table = with_new_columns(plots, columns | mostly_empty_column(plots, shares))
     recipe = stack.recipe(names, grid, _median_area(areas, bare, grid))
@@ -155,7 +158,7 @@ def _totals(
     stack: Stack,
     names: Sequence[str],
     grid: Grid,
-    outlines: Outlines,
+    outlines: Covering,
     workers: int | None,
     source: Source,
     rows: list[tuple[datetime.date | None, Indexes]],
@@ -167,7 +170,8 @@ def _totals(
     readings = [
         zonal.Reading(stack.scene(names, grid, date), names, extent, own) for date, own in rows
     ]
-    return zonal.total(readings, outlines, description=f"Sampling {source.name}", workers=workers)
+    description = f"Sampling {source.name}"
+    return zonal.total(readings, outlines, description=description, workers=workers, squares=False)
 
 
 def _median_area(areas: NDArray[np.float64], bare: NDArray[np.bool_], grid: Grid) -> float | None:

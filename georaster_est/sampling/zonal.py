@@ -1,7 +1,7 @@
 """Running totals of layers under outlines, reading only the windows that they cover."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from georaster_est.sources.layers import READ_COST, Layers
 
 Numbers = NDArray[np.float64]
 PixelWeights = Callable[[Window], Numbers]
+Batch = tuple[int, int, Window, Indexes]
+"""Its number, that of its reading, a window, and the plots in that."""
 
 MOST_CLASSES = 1000
 # Pixels of cover held at once, however many plots overlap.
@@ -48,7 +50,9 @@ class Totals:
     covered: Numbers
     """Each plot's weight within the extent, with or without values."""
     sums: Numbers
-    """Plots by linearised layers by (valid weight, weighted sum, weighted sum of squares)."""
+    """Plots by linearised layers by (valid weight, weighted sum, weighted sum of squares).
+
+    The last is absent if it was not asked for and no feature is a spread."""
     tallies: dict[int, Numbers]
     """For each class layer, rows of plots, codes and weights. A pair may occur several times."""
     ranked: dict[int, Numbers] = field(default_factory=dict)
@@ -107,6 +111,7 @@ def total(
     pixel_weights: PixelWeights | None = None,
     fractions: Layers | None = None,
     survey: Survey | None = None,
+    squares: bool = True,
 ) -> Totals:
     """Totals for all the outlines, from readings of the same features (one a date, say).
 
@@ -117,12 +122,14 @@ def total(
     names = readings[0].names
     features = [readings[0].layers.features[name] for name in names]
     boxes = outlines.boxes()
-    batches = [
+    windows = (
         (index, *batch)
         for index, reading in enumerate(readings)
         for batch in _batches(reading, boxes)
-    ]
+    )
+    batches: list[Batch] = [(number, *each) for number, each in enumerate(windows)]
 
+    moments = 3 if squares or any(each.reducer is Reducer.STD for each in features) else 2
     counted = [layer for layer, each in enumerate(features) if each.reducer is Reducer.MODE]
     levels = {
         layer: (each.level, each.span)
@@ -130,8 +137,8 @@ def total(
         if each.reducer is Reducer.PERCENTILE
     }
 
-    def job(batch: tuple[int, Window, Indexes]) -> list[tuple[Indexes, Totals]]:
-        index, window, plots = batch
+    def job(batch: Batch) -> list[tuple[Indexes, Totals]]:
+        _, index, window, plots = batch
         layers = readings[index].layers
         pixels = reduction.linearise(layers.read(names, window), features)
         flat = np.ascontiguousarray(pixels).reshape(len(pixels), -1)
@@ -161,22 +168,33 @@ def total(
             sums = np.empty((len(some), len(flat), 3))
             _add_up(flat, starts, indexes, shares, sums)
             surveyed = [measure(Cover(window, some, starts, indexes, shares))] if measure else []
+            sums = sums[..., :moments]
             parts.append((some, Totals(features, covered, sums, tallies, ranked, surveyed)))
         return parts
 
-    # Batches are added in order, so that rounding does not depend on the workers.
-    results = parallel.collect(job, batches, description=description, workers=workers)
-    parts = [part for found in results for part in found]
     depth = len(features) + sum(feature.reducer is Reducer.CIRCULAR for feature in features)
-    covered, sums = np.zeros(len(outlines)), np.zeros((len(outlines), depth, 3))
+    covered, sums = np.zeros(len(outlines)), np.zeros((len(outlines), depth, moments))
     ranked = {layer: np.full(len(outlines), np.nan) for layer in levels}
-    pieces = np.zeros(len(outlines), np.int64)
+    pieces = np.bincount(
+        np.concatenate([np.empty(0, int), *(each[-1] for each in batches)]), minlength=len(outlines)
+    )
+    waiting: list[list[tuple[Indexes, Totals]]] = [[] for _ in batches]
+
+    def keep(batch: Batch, found: list[tuple[Indexes, Totals]]) -> None:
+        for plots, part in found:
+            # Plots in several pieces are added in order, so no rounding depends on the workers.
+            split = pieces[plots] > 1
+            covered[plots[~split]], sums[plots[~split]] = part.covered[~split], part.sums[~split]
+            for layer, values in part.ranked.items():
+                ranked[layer][plots] = values
+            rest = replace(part, covered=part.covered[split], sums=part.sums[split], ranked={})
+            waiting[batch[0]].append((plots[split], rest))
+
+    parallel.for_each(job, batches, keep, description=description, workers=workers)
+    parts = [part for found in waiting for part in found]
     for plots, part in parts:
         covered[plots] += part.covered
         sums[plots] += part.sums
-        pieces[plots] += 1
-        for layer, found in part.ranked.items():
-            ranked[layer][plots] = found
     # Percentiles of pieces do not add up, so plots that came in several are read again.
     for reading in readings if levels else ():
         if len(plots := reading.plots[pieces[reading.plots] > 1]):
@@ -208,16 +226,19 @@ def _batches(reading: Reading, boxes: Indexes) -> Iterator[tuple[Window, Indexes
     height, width = reading.layers.tile_shape(len(reading.names) + reading.further)
     inside = _clip(boxes[reading.plots], reading.extent)
     hit = _sizes(inside) > 0
-    tiles: dict[tuple[int, int], list[int]] = {}
-    for plot, (top, left, bottom, right) in zip(
-        reading.plots[hit].tolist(), inside[hit].tolist(), strict=True
-    ):
-        for row in range(top // height, (bottom - 1) // height + 1):
-            for col in range(left // width, (right - 1) // width + 1):
-                tiles.setdefault((row, col), []).append(plot)
-    for (row, col), members in sorted(tiles.items()):
-        tile = Window(row * height, col * width, height, width).intersect(reading.extent)
-        plots = np.array(members)
+    first = inside[hit, :2] // (height, width)
+    spans = (inside[hit, 2:] - 1) // (height, width) - first + 1
+    # One entry for each tile of each plot, ordered by tile.
+    counts = spans.prod(axis=1)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    places = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    rows, cols = first[owners].T + np.divmod(places, spans[owners, 1])
+    order = np.lexsort((cols, rows))
+    changes = np.flatnonzero(np.diff(rows[order]) | np.diff(cols[order])) + 1
+    members = reading.plots[hit][owners]
+    for entries in np.split(order, changes) if len(order) else ():
+        top, left = int(rows[entries[0]]) * height, int(cols[entries[0]]) * width
+        tile, plots = Window(top, left, height, width).intersect(reading.extent), members[entries]
         own = _clip(boxes[plots], tile)
         together = Window.around(own[:, ::2], own[:, 1::2])
         if together.size <= (_sizes(own) + READ_COST).sum():

@@ -139,7 +139,8 @@ def _degrees(cell: str) -> str:
 
 def _valid(table: Table, shapes: Shapes) -> Shapes:
     """Flat, valid shapes, and None for empty ones."""
-    shapes = shapely.force_2d(shapes)
+    shapes, raised = shapes.copy(), shapely.get_coordinate_dimension(shapes) > 2
+    shapes[raised] = shapely.force_2d(shapes[raised])
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     broken = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     if broken.any():

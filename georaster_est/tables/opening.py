@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyproj
 
 from georaster_est.core.errors import InputError, listing
@@ -141,6 +142,8 @@ def open_table(
     request = request._replace(stations=StationOptions.of(day_ends, daily, good_flags, where))
     conditions = parse_conditions(where)
     parts = [with_roles(read_contents(item, encoding), request) for item in given]
+    # Arrow would keep the memory that a large sheet's text took.
+    pa.default_memory_pool().release_unused()
     if not parts:
         raise InputError("No table was given. Name a file of plots or observations.")
     request = request._replace(stacked=False)

@@ -2,6 +2,8 @@
 
 import io
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -174,6 +176,7 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None
 
 def _write_geopackage(table: Rows, path: Path) -> None:
     import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
 
     _check_size(table, np.inf, _GEOPACKAGE_COLUMNS, "a GeoPackage")
     # SQLite takes names that differ only in letter case for the same.
@@ -181,24 +184,28 @@ def _write_geopackage(table: Rows, path: Path) -> None:
     for name in sorted(table.frame, key=lambda name: name != "geometry"):
         names[headers.unused(name, names)] = name
     renamed = {written: name for written, name in names.items() if written != name}
-    # Built in memory, so that a full disk is an ordinary OSError.
-    buffer = io.BytesIO()
-    with ignored_warnings("'crs' was not provided|.*extension"):
-        pyogrio.write_dataframe(
-            table.frame.rename(columns={name: written for written, name in renamed.items()}),
-            buffer,
-            driver="GPKG",
-            layer=re.sub(r"^(?=gpkg|sqlite_|\W)", "_", path.stem, flags=re.IGNORECASE),
-            promote_to_multi=False,
-            layer_metadata={METADATA_KEY: _metadata(table, renamed)},
-            # Later versions make the GDAL in older QGIS releases warn.
-            dataset_options={"VERSION": "1.2"},
-            layer_options={
-                "FID": headers.unused("fid", names),
-                "GEOMETRY_NAME": headers.unused("geom", names),
-            },
-        )
-    path.write_bytes(buffer.getvalue())
+    # Built elsewhere, as GDAL gives some characters of a path a meaning. Memory would not hold it.
+    with tempfile.TemporaryDirectory() as folder, ignored_warnings("'crs' was not provided"):
+        try:
+            pyogrio.write_dataframe(
+                table.frame.rename(columns={name: written for written, name in renamed.items()}),
+                built := Path(folder, "table.gpkg"),
+                layer=re.sub(r"^(?=gpkg|sqlite_|\W)", "_", path.stem, flags=re.IGNORECASE),
+                promote_to_multi=False,
+                layer_metadata={METADATA_KEY: _metadata(table, renamed)},
+                # Later versions make the GDAL in older QGIS releases warn.
+                dataset_options={"VERSION": "1.2"},
+                layer_options={
+                    "FID": headers.unused("fid", names),
+                    "GEOMETRY_NAME": headers.unused("geom", names),
+                },
+            )
+            # GDAL does not report a failure to finish the file.
+            if pyogrio.read_info(built, force_feature_count=True)["features"] != len(table.frame):
+                raise DataLayerError("some rows were not written")
+        except (DataSourceError, DataLayerError) as error:
+            raise OSError(f"{error}. Check the free space in {Path(folder).parent}") from None
+        shutil.copyfile(built, path)
 
 
 def _write_parquet(table: Rows, path: Path) -> None:
@@ -206,9 +213,11 @@ def _write_parquet(table: Rows, path: Path) -> None:
 
     buffer = io.BytesIO()
     table.frame.to_parquet(buffer, index=False, compression=None)
-    rows = pyarrow.parquet.read_table(buffer)
-    metadata = {**rows.schema.metadata, METADATA_KEY: _metadata(table)}
-    pyarrow.parquet.write_table(rows.replace_schema_metadata(metadata), path)
+    rows = pyarrow.parquet.ParquetFile(buffer)
+    metadata = {**rows.schema_arrow.metadata, METADATA_KEY: _metadata(table)}
+    with pyarrow.parquet.ParquetWriter(path, rows.schema_arrow.with_metadata(metadata)) as file:
+        for batch in rows.iter_batches():
+            file.write_batch(batch)
 
 
 _WRITERS = {

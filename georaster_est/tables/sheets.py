@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import csv
-import io
 import re
 import zipfile
 from collections import Counter
@@ -85,7 +84,9 @@ def _reader(text: str, separator: str, strict: bool = False) -> Any:
     # Spaces after a closing quote are harmless, but a strict reader refuses them.
     if strict and separator != " ":
         text = re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', text)
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    # StringIO would copy the text at four bytes a character.
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, bool]:

@@ -23,7 +23,7 @@ def describes_coverage(name: str) -> bool:
 
 
 def mostly_empty_column(
-    plots: Table, shares: Mapping[str, NDArray[np.float64]]
+    plots: Table, shares: Mapping[str, NDArray[np.floating]]
 ) -> dict[str, list[str]]:
     """The column :data:`MOSTLY_EMPTY`, from the share of each plot that each feature covers.
 
@@ -35,10 +35,9 @@ def mostly_empty_column(
     thin = (covered > 0) & (covered < LEAST_VALID)
     # An empty feature makes valid_fraction 0, which hides that others are mostly empty.
     listed = np.asarray(thin.any(axis=0) & ~thin.all(axis=0))
-    lists = [
-        json.dumps(names[own].tolist(), ensure_ascii=False) if wanted else ""
-        for own, wanted in zip(thin.T, listed, strict=True)
-    ]
+    lists = [""] * len(listed)
+    for row in np.flatnonzero(listed):
+        lists[row] = json.dumps(names[thin[:, row]].tolist(), ensure_ascii=False)
     return {MOSTLY_EMPTY: lists} if listed.any() or MOSTLY_EMPTY in plots.frame else {}
 
 
