@@ -11,13 +11,21 @@ from sklearn.utils import check_consistent_length
 from georaster_est.core.language import N_
 from georaster_est.estimators import base, spectra
 from georaster_est.estimators.base import Rows, bars
+from georaster_est.estimators.distilling import Copy, distilled
 from georaster_est.estimators.functions import Composition, Function, LinearMap, WeightedSum
-from georaster_est.estimators.learners import PARTIAL_LEAST_SQUARES, Learner, Learners
+from georaster_est.estimators.learners import (
+    PARTIAL_LEAST_SQUARES,
+    SPARSE_LINEAR,
+    Learner,
+    Learners,
+)
 from georaster_est.estimators.parameters import AtLeastOne, AtLeastTwo, Share, parameters
 
 # The weights are found on at most these rows, from only as many folds as hold out enough plots.
 _BLEND_ROWS, _ENOUGH_PLOTS = 4000, 600
-# A learner with less weight than this is not worth its time in a map.
+# The learners are fitted to at most these rows.
+_MOST_ROWS = 50_000
+# A learner with less weight than this is not worth its time.
 _LEAST_WEIGHT = 0.05
 _LEAST_TREES = 0.2
 # The prior that weights are equal counts as this many plots.
@@ -54,6 +62,9 @@ class _Auto(base.BaseMethod):
         sees no coordinates.
     spectra : bool, default=True
         Whether 40 or more columns that run along a smooth curve are read as a spectrum.
+    distil : bool, default=True
+        Whether a small network that copies the blend takes its place, where it is as accurate.
+        It maps many times as fast.
     """
 
     folds: AtLeastTwo = 5
@@ -62,22 +73,35 @@ class _Auto(base.BaseMethod):
     balance: Share = 0.25
     location: bool = True
     spectra: bool = True
+    distil: bool = True
 
     def fit(
-        self, X: Any, y: Any, groups: Any = None, *, weights: Any = None, dates: Any = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        dates: Any = None,
+        shares: Mapping[str, float] | None = None,
     ) -> Self:
         """Weigh and fit the learners. ``weights`` are the areas that the rows stand for.
 
         With ``dates``, or any numbers in their order, inner folds also run in time. Without
-        ``groups``, the rows are then one place's series.
+        ``groups``, the rows are then one place's series. Given the ``shares_`` of an earlier fit,
+        its learners are fitted without being weighed again, or distilled.
         """
         if dates is not None:
             check_consistent_length(X, dates)
             dates = np.unique(dates, return_inverse=True)[1]
-        return self._fit(X, y, groups, weights, dates=dates)
+        return self._fit(X, y, groups, weights, dates=dates, shares=shares)
 
     def _learn(
-        self, rows: Rows, random: np.random.Generator, dates: np.ndarray | None = None
+        self,
+        rows: Rows,
+        random: np.random.Generator,
+        dates: np.ndarray | None = None,
+        shares: Mapping[str, float] | None = None,
     ) -> Function:
         dates = dates if dates is not None and dates.any() else None
         is_series = dates is not None and rows.n_plots == len(rows)
@@ -87,8 +111,11 @@ class _Auto(base.BaseMethod):
         found = spectra.find_spectra(rows.x) if self.spectra else None
         rows = rows.through(found.smooth) if found else rows
         is_wide = bool(found) or rows.x.shape[1] > spectra.MOST_COLUMNS
-        learners = Learners(len(rows), self.n_estimators, self.kernel_rows)
+        learners = Learners(min(len(rows), _MOST_ROWS), self.n_estimators, self.kernel_rows)
         blend = _Blend(learners.choose(rows.has_classes, is_wide, is_series), found, random)
+        steps = [found.smooth] if found else []
+        if shares and shares.keys() <= blend.learners.keys():
+            return Composition(*steps, blend.final(rows, shares)[0])
 
         chosen = rows.subset(_BLEND_ROWS, random)
         trial = rows.take(chosen)
@@ -104,9 +131,15 @@ class _Auto(base.BaseMethod):
         penalties = penalties * _lag(errors, scored.n_plots) * _SHRINKAGE / scored.n_plots
         weights = blend_weights(errors, penalties)
         kept = {name: share for name, share in zip(blend.learners, weights, strict=True) if share}
+        self.shares_ = kept
         self.details_ = {"bars": [bars(N_("Weight in the blend"), kept)]}
 
-        steps = [*([found.smooth] if found else []), blend.final(rows, kept)]
+        error = np.sum((errors @ weights) ** 2) / len(errors)
+        fitted, copy = blend.final(rows.at_most(_MOST_ROWS, random), kept, error * self.distil)
+        if copy:
+            self.details_["network"] = {"units": list(copy.units), "difference": copy.difference}
+
+        steps.append(fitted)
         if rows.has_classes:
             self.decision_weights_ = rows.mean(rows.y) ** -self.balance
             steps.append(base.calibration(held_out @ weights, scored.y * scored.root_weights**2))
@@ -148,13 +181,20 @@ class _Blend:
         ]
         return np.stack(found, axis=2)
 
-    def final(self, rows: Rows, weights: Mapping[str, float]) -> Function:
+    def final(
+        self, rows: Rows, weights: Mapping[str, float], error: float = 0
+    ) -> tuple[Function, Copy | None]:
+        """The blend, with a copy in place of its costly part if one is close beside ``error``."""
         narrow, models = self._fitted(rows, weights)
         latent = models.pop(PARTIAL_LEAST_SQUARES, None)
-        rest = Composition(narrow, WeightedSum([*models.values()], [weights[n] for n in models]))
+        rest: Function = WeightedSum([*models.values()], [weights[name] for name in models])
+        copy = None
+        if error and {*models} - {SPARSE_LINEAR}:
+            copy = distilled(rest, rows.through(narrow), error, self.random)
+        rest = Composition(narrow, copy.function if copy else rest)
         if latent and models:
-            return WeightedSum([rest, latent], [1.0, weights[PARTIAL_LEAST_SQUARES]])
-        return latent or rest
+            return WeightedSum([rest, latent], [1.0, weights[PARTIAL_LEAST_SQUARES]]), copy
+        return latent or rest, copy
 
     def _fitted(
         self, rows: Rows, shares: Mapping[str, float]

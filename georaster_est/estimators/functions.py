@@ -8,12 +8,18 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 
 Function = Callable[[np.ndarray], np.ndarray]
+Activation = Literal["identity", "relu", "tanh", "logistic"]
 
+_ACTIVATIONS: dict[Activation, Function] = {
+    "identity": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "logistic": expit,
+}
 _LINKS: dict[str, Function] = {
     "exp": np.exp,
     "log": np.log,
@@ -54,20 +60,21 @@ class Radial:
     bias: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(x, len(x) // 2048 + 1)
+        blocks = np.array_split(x, len(x) // 256 + 1)
         sums = [radial(block, self.centres, self.gamma) @ self.weights for block in blocks]
         return np.concatenate(sums) + self.bias
 
 
 @dataclass
 class Perceptron:
-    """Layers of sigmoid units."""
+    """Dense layers, each with its activation."""
 
     layers: Sequence[LinearMap]
+    activations: Sequence[Activation]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        for layer in self.layers:
-            x = expit(layer(x))
+        for layer, activation in zip(self.layers, self.activations, strict=True):
+            x = _ACTIVATIONS[activation](layer(x))
         return x
 
 
@@ -131,7 +138,13 @@ class ColumnStack:
 
 
 def radial(x: np.ndarray, centres: np.ndarray, gamma: float) -> np.ndarray:
-    return np.exp(-gamma * cdist(x, centres, "sqeuclidean"))
+    # About the centres' mean, so that the squares do not cancel.
+    middle = centres.mean(axis=0, dtype=np.float64)
+    x, centres = x - middle, centres - middle
+    exponents = x @ (2 * gamma * centres.T)
+    exponents -= gamma * np.sum(centres**2, axis=1)
+    exponents -= gamma * np.sum(x**2, axis=1, keepdims=True)
+    return np.exp(exponents, out=exponents)
 
 
 def mean_of(terms: Sequence[Function]) -> WeightedSum:

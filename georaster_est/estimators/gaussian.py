@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, block_diag, cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 
 from georaster_est.estimators.base import Rows
 from georaster_est.estimators.functions import (
@@ -47,40 +48,46 @@ def _standard(y: np.ndarray) -> np.ndarray:
     return (y - y.mean(axis=0)) / np.sqrt(np.mean(spread(y) ** 2))
 
 
-def _same_plot(rows: Rows) -> np.ndarray:
-    return (rows.plots[:, None] == rows.plots) * float(rows.n_plots < len(rows))
+def _same_plot(rows: Rows) -> np.ndarray | None:
+    return (rows.plots[:, None] == rows.plots) * 1.0 if rows.n_plots < len(rows) else None
 
 
 def negative_log_posterior(
-    logs: np.ndarray, x: np.ndarray, y: np.ndarray, same_plot: np.ndarray, freedom: float
+    logs: np.ndarray, x: np.ndarray, y: np.ndarray, same_plot: np.ndarray | None, freedom: float
 ) -> tuple[float, np.ndarray]:
     """With its gradient. ``freedom`` is the prior spread of each feature's log relevance."""
     at = Covariance.of(logs)
     z = x * at.stretch
-    products = z @ z.T
-    norms = np.diag(products)
-    distances = norms[:, None] + norms - 2 * products
-    curved = at.radial * np.exp(-at.gamma * distances)
-    total = curved + at.linear * products + at.plot * same_plot
-    total[np.diag_indices_from(total)] += at.noise
-    lower = np.linalg.cholesky(total)
-    inverse = lapack.dpotri(lower, lower=1)[0]
-    inverse += np.tril(inverse, -1).T
-    dual = inverse @ y
+    curved = radial(z, z, at.gamma)
+    curved *= at.radial
+    total = z @ (at.linear * z.T)
+    total += curved
+    if same_plot is not None:
+        total += at.plot * same_plot
+    total.flat[:: len(z) + 1] += at.noise
+    # Transposed, the symmetric arrays are in LAPACK's order, and are not copied.
+    lower, failed = lapack.dpotrf(total.T, lower=1, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    volume, dual = np.log(np.diag(lower)).sum(), lapack.dpotrs(lower, y, lower=1)[0]
     # Class indicators sum to one, so they hold one column's worth of evidence less.
     columns = max(1, y.shape[1] - 1)
     share = columns / y.shape[1]
-    loss = 0.5 * share * np.sum(dual * y) + columns * np.log(np.diag(lower)).sum()
-    pull = 0.5 * (columns * inverse - share * dual @ dual.T)
-    bent = pull * curved
+    loss = 0.5 * share * np.sum(dual * y) + columns * volume
+    # The slope by the covariance is symmetric. Only one triangle is kept, which counts twice.
+    inverse = lapack.dpotri(lower, lower=1, overwrite_c=1)[0]
+    pull = blas.dsyrk(-share, dual, columns, inverse, lower=1, overwrite_c=1).T
+    pull.flat[:: len(z) + 1] /= 2
+    bent = np.multiply(curved, pull, out=curved)
+    margins = bent.sum(axis=0) + bent.sum(axis=1)
     by_linear = at.linear * np.sum(z * (pull @ z), axis=0)
-    by_radial = -2 * at.gamma * (bent.sum(axis=0) @ z**2 - np.sum(z * (bent @ z), axis=0))
+    by_radial = -at.gamma * (margins @ z**2 - 2 * np.sum(z * (bent @ z), axis=0))
     by_feature = by_linear + by_radial
     by_variance = [
-        bent.sum(),
+        margins.sum() / 2,
         by_linear.sum(),
         (at.noise - _LEAST_NOISE) * np.trace(pull),
-        at.plot * np.vdot(pull, same_plot),
+        0 if same_plot is None else at.plot * np.vdot(pull, same_plot),
         by_radial.sum(),
     ]
     slope = np.concatenate([by_variance, by_feature - at.stretch**2 * by_feature.sum()])
@@ -114,20 +121,22 @@ def posterior_mean(rows: Rows, at: Covariance, centres: np.ndarray) -> Function:
     points = z[centres]
     # The jitter also keeps the weights small enough to be summed in float32.
     root = np.linalg.cholesky(radial(points, points, at.gamma) + 1e-4 * np.eye(len(points)))
-    basis = solve_triangular(root, radial(points, z, at.gamma), lower=True).T
-    design = np.hstack([basis * np.sqrt(at.radial), z * np.sqrt(at.linear), np.ones((len(z), 1))])
-    both = np.hstack([design, rows.y - mean])
+    design = np.hstack([radial(z, points, at.gamma), z, np.ones((len(z), 1)), rows.y - mean])
     if rows.n_plots < len(rows):
         # Generalised least squares: take out the part of a plot's mean that is its own effect.
         sizes = np.bincount(rows.plots)[:, None]
-        sums = np.zeros((rows.n_plots, both.shape[1]))
-        np.add.at(sums, rows.plots, both)
-        both -= (sums / sizes * (1 - np.sqrt(at.noise / (at.noise + sizes * at.plot))))[rows.plots]
-    design, y = np.hsplit(both * rows.root_weights, [design.shape[1]])
-    weights = cho_solve(
-        cho_factor(design.T @ design + at.noise * np.eye(design.shape[1])), design.T @ y
+        sums = csr_array((np.ones(len(z)), (rows.plots, np.arange(len(z))))) @ design
+        own = 1 - np.sqrt(at.noise / (at.noise + sizes * at.plot))
+        design -= (sums / sizes * own)[rows.plots]
+    design *= rows.root_weights
+    # In this basis the weights are independent beforehand, with a variance of 1.
+    basis = block_diag(
+        np.sqrt(at.radial) * lapack.dtrtri(root, lower=1)[0].T,
+        np.sqrt(at.linear) * np.eye(z.shape[1]),
+        1,
     )
-    dual = solve_triangular(root, weights[: len(points)], lower=True, trans="T")
-    curved = Radial(at.gamma, points, dual * np.sqrt(at.radial), mean + weights[-1])
-    straight = LinearMap(weights[len(points) : -1] * np.sqrt(at.linear), np.zeros_like(mean))
+    gram, moments = np.hsplit(basis.T @ (design.T @ design)[: len(basis)], [len(basis)])
+    weights = basis @ cho_solve(cho_factor(gram @ basis + at.noise * np.eye(len(basis))), moments)
+    curved = Radial(at.gamma, points, weights[: len(points)], mean + weights[-1])
+    straight = LinearMap(weights[len(points) : -1], np.zeros_like(mean))
     return Composition(scale, WeightedSum([curved, straight], [1.0, 1.0]))

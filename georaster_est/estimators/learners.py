@@ -24,7 +24,7 @@ from georaster_est.estimators.trees.ensembles import boosted, forest
 from georaster_est.estimators.tuning import Fitter
 from georaster_est.estimators.warping import warped
 
-PARTIAL_LEAST_SQUARES = N_("Partial least squares")
+PARTIAL_LEAST_SQUARES, SPARSE_LINEAR = N_("Partial least squares"), N_("Sparse linear")
 _SPARSE = partial(linear.elastic_net_path, penalties=np.geomspace(1, 0.001, 19))
 _RIDGE = partial(linear.ridge_path, penalties=np.geomspace(100, 1e-5, 22))
 
@@ -49,7 +49,7 @@ class Learners:
         trends, steps = (8, 1) if is_series else (1, 3)
         tried = 0.5 if classes else 1.0
         chosen = {
-            N_("Sparse linear"): Learner(self._sparse, trends),
+            SPARSE_LINEAR: Learner(self._sparse, trends),
             N_("Even Gaussian process"): Learner(partial(self._process, freedom=0), trends),
             N_("Selective Gaussian process"): Learner(partial(self._process, freedom=1), trends),
             N_("Ridge with trees on its residuals"): Learner(self._corrected, trends),

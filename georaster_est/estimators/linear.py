@@ -1,5 +1,7 @@
 """Linear and support-vector fits on standardised features."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from sklearn.svm import SVC, SVR
 
@@ -16,8 +18,9 @@ def support_vector_ranges(features: int) -> dict[str, tuple[float, float]]:
     return {"C": (0.1, 100.0), "gamma": (0.01 / features, 3 / features)}
 
 
-def _with_intercept(rows: Rows, weights: np.ndarray) -> LinearMap:
-    return LinearMap(weights, rows.mean(rows.y) - rows.mean(rows.x) @ weights)
+def _with_intercepts(rows: Rows, path: Iterable[np.ndarray]) -> list[LinearMap]:
+    x, y = rows.mean(rows.x), rows.mean(rows.y)
+    return [LinearMap(weights, y - x @ weights) for weights in path]
 
 
 def _centred(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -29,8 +32,10 @@ def ridge(rows: Rows, random: np.random.Generator, alpha: float) -> LinearMap:
     """Draws nothing: it takes ``random`` as every fit that can be tuned does."""
     x, y = _centred(rows)
     if x.shape[1] > len(x):
-        return _with_intercept(rows, x.T @ np.linalg.solve(x @ x.T + alpha * np.eye(len(x)), y))
-    return _with_intercept(rows, np.linalg.solve(x.T @ x + alpha * np.eye(x.shape[1]), x.T @ y))
+        weights = x.T @ np.linalg.solve(x @ x.T + alpha * np.eye(len(x)), y)
+    else:
+        weights = np.linalg.solve(x.T @ x + alpha * np.eye(x.shape[1]), x.T @ y)
+    return _with_intercepts(rows, [weights])[0]
 
 
 def ridge_path(rows: Rows, penalties: np.ndarray) -> list[LinearMap]:
@@ -38,10 +43,8 @@ def ridge_path(rows: Rows, penalties: np.ndarray) -> list[LinearMap]:
     x, y = _centred(rows)
     variances, axes = np.linalg.eigh(x.T @ x)
     moments = axes.T @ (x.T @ y)
-    return [
-        _with_intercept(rows, axes @ (moments / (variances + penalty * len(x))[:, None]))
-        for penalty in penalties
-    ]
+    shrunk = moments / (variances + penalties[:, None] * len(x))[..., None]
+    return _with_intercepts(rows, axes @ shrunk)
 
 
 def partial_least_squares_path(rows: Rows, components: int) -> list[LinearMap]:
@@ -58,8 +61,8 @@ def partial_least_squares_path(rows: Rows, components: int) -> list[LinearMap]:
             loadings[step], slopes = x @ rotation @ x, rotation @ moments
             moments = moments - np.outer(loadings[step], slopes)
             weights = weights + np.outer(rotation, slopes)
-        path.append(_with_intercept(rows, weights))
-    return path
+        path.append(weights)
+    return _with_intercepts(rows, path)
 
 
 def elastic_net_path(
@@ -71,7 +74,7 @@ def elastic_net_path(
     path = np.zeros((len(unit), len(penalties), x.shape[1]))
     for output, moment in enumerate(moments):
         _descend(gram, moment / unit[output], penalties, ridge_share, path[output])
-    return [_with_intercept(rows, weights * unit) for weights in path.transpose(1, 2, 0)]
+    return _with_intercepts(rows, path.transpose(1, 2, 0) * unit)
 
 
 @kernel
@@ -79,8 +82,10 @@ def _descend(
     gram: np.ndarray, pull: np.ndarray, penalties: np.ndarray, ridge_share: float, path: np.ndarray
 ) -> None:
     """Coordinate descent. ``pull`` is each feature's covariance with the current residual."""
-    weights = np.zeros(len(pull))
     for step in range(len(penalties)):
+        weights = path[step]
+        for column in range(len(pull) if step else 0):
+            weights[column] = path[step - 1, column]
         absolute, squared = penalties[step] * (1 - ridge_share), penalties[step] * ridge_share
         for _ in range(300):
             largest = 0.0
@@ -95,8 +100,6 @@ def _descend(
                         pull[other] -= change * gram[column, other]
             if largest < 1e-4:
                 break
-        for column in range(len(pull)):
-            path[step, column] = weights[column]
 
 
 def support_vectors(

@@ -23,14 +23,18 @@ from georaster_est.estimators.functions import (
 _REACH = 0.5
 # For log(u + shift) of values scaled to [0, 1]: from almost no change to a strong one.
 _SHIFTS = np.array([3, 1, 0.3, 0.1, 0.03, 0.01])
+# A feature is logged if that takes this much from its skew.
+_LEAST_GAIN = 0.55
 
 
 def _skew(values: np.ndarray) -> np.ndarray:
-    return np.abs(np.mean(((values - values.mean(axis=0)) / spread(values)) ** 3, axis=0))
+    standard = (values - values.mean(axis=0)) / spread(values)
+    return np.abs(np.mean(standard * standard * standard, axis=0))
 
 
 def _log_shifts(unit: np.ndarray, least_gain: float) -> np.ndarray:
     """Each column's shift that leaves the least skew; 0 where a logarithm gains too little."""
+    unit = unit[:: len(unit) // 2000 + 1]
     skews = np.array([_skew(np.log(unit + shift)) for shift in _SHIFTS])
     return np.where(skews.min(axis=0) < _skew(unit) - least_gain, _SHIFTS[skews.argmin(axis=0)], 0)
 
@@ -53,14 +57,37 @@ def warped(fit: Callable[[Rows], Function], rows: Rows, logs: bool) -> Function:
 def prepared(x: np.ndarray, logs: bool) -> Function:
     """Standardised features, held near their range."""
     unit = _to_unit(x)
-    shifts = _log_shifts(unit(x), 0.55) if logs else np.zeros(len(unit.columns))
+    shifts = _log_shifts(unit(x), _LEAST_GAIN) if logs else np.zeros(len(unit.columns))
     plain, skewed = np.flatnonzero(shifts == 0), np.flatnonzero(shifts)
     sides: list[Function] = [Scaling(plain)] if len(plain) else []
     if len(skewed):
         sides.append(Composition(Scaling(skewed, -shifts[skewed]), LinkFunction("log")))
-    low = np.where(shifts > 0, np.maximum(-shifts / 4, -_REACH), -_REACH)
-    bounded = Composition(unit, Clip(low, 1 + _REACH), ColumnStack(sides))
+    bounded = Composition(unit, Clip(_lowest(shifts), 1 + _REACH), ColumnStack(sides))
     return Composition(bounded, standardiser(bounded(x)))
+
+
+def unskewing(x: np.ndarray) -> tuple[Function, Function]:
+    """To a scale on which no column is much skewed, and back to values within reach."""
+    low, width = x.min(axis=0), np.ptp(x, axis=0)
+    divisor = np.where(width > 0, width, 1)
+    shifts = _log_shifts((x - low) / divisor, _LEAST_GAIN)
+    skewed = np.flatnonzero(shifts)
+
+    def forward(values: np.ndarray) -> np.ndarray:
+        unit = (values - low) / divisor
+        unit[:, skewed] = np.log(unit[:, skewed] + shifts[skewed])
+        return unit
+
+    def back(values: np.ndarray) -> np.ndarray:
+        unit = values.copy()
+        unit[:, skewed] = np.exp(unit[:, skewed]) - shifts[skewed]
+        return low + width * np.clip(unit, _lowest(shifts), 1 + _REACH)
+
+    return forward, back
+
+
+def _lowest(shifts: np.ndarray) -> np.ndarray:
+    return np.where(shifts > 0, np.maximum(-shifts / 4, -_REACH), -_REACH)
 
 
 def _on_log_scale(fit: Callable[[Rows], Function], rows: Rows) -> Function:

@@ -134,6 +134,8 @@ class Fit:
     """What location adds, from x and y."""
     held_out: Numbers | None = None
     """If location may be added: each training row's estimate by an inner fold, or NaN."""
+    shares: Mapping[str, float] | None = None
+    """Of the learners in ``auto``'s blend."""
 
     def evaluate(self, inputs: Bands) -> Bands:
         """The target on its fitted scale without kriged residuals, or each class's probability."""
@@ -168,7 +170,7 @@ def fit(learner: Learner, samples: Samples, rows: Indexes, blocks: Indexes) -> F
         found, units = np.empty(len(rows)), samples.layout.units[rows]
         units = units if count(units) > 1 else samples.layout.plots[rows]
         for train, test in random_splits(units, folds, learner.seed):
-            inner = _fit_estimator(learner, samples, rows[train], blocks)
+            inner = _fit_estimator(learner, samples, rows[train], blocks, trend.shares)
             found[test] = inner.predict(samples, rows[test])
         return found
 
@@ -188,7 +190,13 @@ def fit(learner: Learner, samples: Samples, rows: Indexes, blocks: Indexes) -> F
     return replace(trend, details=details, residual=lower(kriging))
 
 
-def _fit_estimator(learner: Learner, samples: Samples, rows: Indexes, blocks: Indexes) -> Fit:
+def _fit_estimator(
+    learner: Learner,
+    samples: Samples,
+    rows: Indexes,
+    blocks: Indexes,
+    shares: Mapping[str, float] | None = None,
+) -> Fit:
     response, task, width = samples.response, samples.response.task, len(samples.columns)
     y: np.ndarray = samples.y[rows]
     classes = np.zeros(1, np.intp)
@@ -199,7 +207,7 @@ def _fit_estimator(learner: Learner, samples: Samples, rows: Indexes, blocks: In
         return Fit(constant(width, [1 if response.classes else y[0]]), classes, outputs, {})
 
     estimator, is_final = learner.estimator(task), len(rows) == len(samples.rows)
-    extra: dict[str, Any] = {}
+    extra: dict[str, Any] = {"shares": shares} if shares else {}
     # An interpolator weighs plots by their spacing, which already allows for unequal chances.
     if samples.weights is not None and np.ptp(samples.weights[rows]) and not learner.on_coordinates:
         weights = samples.weights[rows] / samples.weights[rows].mean()
@@ -248,7 +256,9 @@ def _fit_estimator(learner: Learner, samples: Samples, rows: Indexes, blocks: In
             estimator, width, len(classes), str(error), isinstance(error, LoweringMismatch), names
         )
     held_out = getattr(estimator, "held_out_", None) if is_auto and estimator.location else None
-    return Fit(operator, classes, outputs, getattr(estimator, "details_", {}), held_out=held_out)
+    details = getattr(estimator, "details_", {})
+    shares = getattr(estimator, "shares_", None) if is_auto else None
+    return Fit(operator, classes, outputs, details, held_out=held_out, shares=shares)
 
 
 _one_thread_each = Shared(lambda: threadpool_limits(1))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from georaster_est.estimators.spatial.kriging import OrdinaryKriging
+from georaster_est.estimators.spatial.kriging import kriged
 from georaster_est.estimators.spatial.likelihood import Dependence, dependence
 from georaster_est.model.operators import Lattice
 from georaster_est.training.samples import Samples
@@ -60,12 +60,10 @@ def locate(
         return None
     placed = np.isfinite(samples.local[:, rows]).all(axis=0)
     known = placed & np.isfinite(held_out)
-    if not _Plots(samples, rows[known], held_out[known]).dependence():
-        return None
-    if not known[placed].all():
-        held_out = complete()
-    plots = _Plots(samples, rows[placed], held_out[placed])
-    found = plots.dependence()
+    plots = _Plots(samples, rows[known], held_out[known])
+    if (found := plots.dependence()) and not known[placed].all():
+        plots = _Plots(samples, rows[placed], complete()[placed])
+        found = plots.dependence()
     return plots.weighed(found, seed) if found else None
 
 
@@ -102,13 +100,13 @@ class _Plots:
         """The mean residual, and the surface about it."""
         places, y, trend = self._means(chosen)
         residuals = y - found.slope * trend
-        kriging = OrdinaryKriging(*found.variogram).fit(places, residuals)
+        kriging = kriged(found.variogram, places, residuals)
         # Not kriging's own mean, which rests on the outermost plots and would bias the bare trend.
         mean, tree = float(residuals.mean()), KDTree(places)
 
         def surface(xy: Numbers) -> Numbers:
             lags = tree.query(xy)[0] / found.variogram.range
-            return (kriging.predict(xy) - mean) * np.interp(lags, _FADING, (1, 0))
+            return (kriging.at(xy.T) - mean) * np.interp(lags, _FADING, (1, 0))
 
         return mean, surface
 

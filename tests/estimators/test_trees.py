@@ -60,8 +60,10 @@ def test_extra_trees_approach_scikit_learns():
 @pytest.mark.parametrize("random_cuts", [False, True])
 def test_binned_columns_send_rows_where_the_thresholds_do(random_cuts):
     rows, random = simulated(3 * MOST_BINS, 2)
-    rules, counts = Rules(2, random_cuts=random_cuts), np.ones((1, len(rows)), int)
-    nodes, leaves, _ = grow(binned(rows.x), rows.y, counts, rules, random)
+    rules, counts = Rules(2), np.ones((1, len(rows)), int)
+    nodes, leaves, _ = grow(
+        rows.x if random_cuts else binned(rows.x), rows.y, counts, rules, random
+    )
     np.testing.assert_array_equal(
         TreeEnsemble(nodes, 1, np.zeros(1))(rows.x), nodes.value[leaves[0]]
     )

@@ -41,7 +41,8 @@ class TrainingSet(NamedTuple):
 
     def network(self, weights: np.ndarray) -> Perceptron:
         layers = (layer.astype(np.float64) for layer in _layers(weights, self))
-        return Perceptron([LinearMap(layer[:-1], layer[-1]) for layer in layers])
+        maps = [LinearMap(layer[:-1], layer[-1]) for layer in layers]
+        return Perceptron(maps, ["logistic"] * len(maps))
 
 
 @kernel

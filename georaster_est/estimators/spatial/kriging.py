@@ -43,12 +43,11 @@ class _Interpolator(RegressorMixin, BaseEstimator):
         return self.patches_.at(validate_data(self, X, dtype=np.float64, reset=False).T)
 
     def _locations(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct locations, each with the mean of its samples."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        points, location = np.unique(X, axis=0, return_inverse=True)
+        points, values = _distinct(X, y)
         if len(points) > MOST_GLOBAL and points.shape[1] > 3:
             raise InputError(f"Interpolation takes 2 or 3 coordinates, not {points.shape[1]}.")
-        return points, np.bincount(location.ravel(), y) / np.bincount(location.ravel())
+        return points, values
 
 
 class OrdinaryKriging(_Interpolator):
@@ -92,9 +91,7 @@ class OrdinaryKriging(_Interpolator):
         points, values = self._locations(X, y)
         empirical = variogram.measure(points, values)
         self.variogram_ = fitted = _best(self._candidates(empirical), points, values)
-        cells = list(_cells(points))
-        solved = [_solve(fitted, points[cell.samples], values[cell.samples]) for cell in cells]
-        self.patches_ = _patches(fitted.model, fitted.range, 1, points, cells, solved)
+        self.patches_ = kriged(fitted, points, values)
         curve = np.linspace(0, empirical.distance.max(initial=0), 60)
         self.details_ = {
             "locations": len(points),
@@ -152,6 +149,20 @@ class InverseDistance(_Interpolator):
         self.patches_ = _patches("inverse", extent, int(self.power), points, cells, solved)
         self.details_ = {"locations": len(points), "power": int(self.power)}
         return self
+
+
+def kriged(model: Variogram, places: np.ndarray, samples: np.ndarray) -> Patches:
+    """Ordinary kriging with a known variogram."""
+    points, values = _distinct(places, samples)
+    cells = list(_cells(points))
+    solved = [_solve(model, points[cell.samples], values[cell.samples]) for cell in cells]
+    return _patches(model.model, model.range, 1, points, cells, solved)
+
+
+def _distinct(places: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct locations, each with the mean of its samples."""
+    points, location = np.unique(places, axis=0, return_inverse=True)
+    return points, np.bincount(location.ravel(), samples) / np.bincount(location.ravel())
 
 
 def _cells(points: np.ndarray) -> Iterator[_Cell]:

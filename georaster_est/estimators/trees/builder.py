@@ -6,9 +6,12 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from georaster_est.core.jit import kernel
+from georaster_est.core.simd import full, inlined, load, multiply_add, store, where
 
 # A column with more distinct values than this is split only between its quantiles.
 MOST_BINS = 1024
+# Columns whose random cuts are tried at once, and the random shares that nodes draw on.
+_COLUMNS, _SHARES = 16, 4096
 _trailing_zeros: Any = numbers.trailing_zeros
 
 
@@ -29,7 +32,6 @@ class Rules(NamedTuple):
     tried_features: int
     min_leaf: int = 1
     max_depth: int = 64
-    random_cuts: bool = False
     # Above zero, each tree fits what those before it left, and takes this share of the step.
     learning_rate: float = 0.0
 
@@ -44,20 +46,40 @@ class Nodes(NamedTuple):
     value: np.ndarray
 
 
+class _Cuts(NamedTuple):
+    """For random cuts. Without ``x``, the best cuts are sought."""
+
+    x: np.ndarray
+    shares: np.ndarray
+    thresholds: np.ndarray
+    gains: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    order: np.ndarray
+    candidates: np.ndarray
+    spans: np.ndarray
+    """A node's drawn rows and its other rows, as spans of ``order``, and its depth."""
+    sums: np.ndarray
+    histogram: np.ndarray
+    occupied: np.ndarray
+
+
 def binned(x: np.ndarray) -> Binned:
     rows, columns = x.shape
     codes = np.empty((columns, rows), np.uint16)
     lowest, highest = np.zeros((2, columns, min(rows, MOST_BINS)), np.float32)
     for column, values in enumerate(x.T):
-        distinct = np.unique(values)
-        first = np.unique(np.linspace(0, len(distinct), MOST_BINS, endpoint=False).astype(int))
-        lowest[column, : len(first)] = distinct[first]
-        highest[column, : len(first)] = distinct[np.append(first[1:], len(distinct)) - 1]
-        codes[column] = np.searchsorted(distinct[first], values, side="right") - 1
+        distinct, ranks = np.unique(values, return_inverse=True)
+        count = min(len(distinct), MOST_BINS)
+        bounds = np.arange(count + 1) * len(distinct) // count
+        lowest[column, :count] = distinct[bounds[:-1]]
+        highest[column, :count] = distinct[bounds[1:] - 1]
+        codes[column] = np.repeat(np.arange(count), np.diff(bounds))[ranks]
     return Binned(codes, lowest, highest)
 
 
-@kernel
+@inlined
 def midpoint(low: np.float32, high: np.float32) -> np.float32:
     """A float32 threshold that ``low`` does not exceed and ``high`` does."""
     middle = np.float32(0.5 * low + 0.5 * high)
@@ -65,12 +87,17 @@ def midpoint(low: np.float32, high: np.float32) -> np.float32:
 
 
 def grow(
-    bins: Binned, y: np.ndarray, counts: np.ndarray, rules: Rules, random: np.random.Generator
+    x: Binned | np.ndarray,
+    y: np.ndarray,
+    counts: np.ndarray,
+    rules: Rules,
+    random: np.random.Generator,
 ) -> tuple[Nodes, np.ndarray, np.ndarray]:
     """One tree for each row of ``counts``, which says how often each table row is drawn.
 
-    Also returns the leaf of every row in every tree, drawn or not, and each feature's drop in
-    squared error.
+    Binned columns are cut where it is best, and plain rows at random, as in extra trees. Also
+    returns the leaf of every row in every tree, drawn or not, and each feature's drop in squared
+    error.
     """
     trees, size = counts.shape
     most = trees * min(2 * size, 2 * int(counts.sum(1).max()) // rules.min_leaf + 1)
@@ -82,14 +109,30 @@ def grow(
         np.empty(most, np.int32),
         np.empty((most, y.shape[1])),
     )
-    leaves, gains = np.empty((trees, size), np.int32), np.zeros(len(bins.codes))
+    if isinstance(x, Binned):
+        bins, width, values, shares = x, len(x.codes), np.empty((0, 0)), np.empty(0)
+    else:
+        bins, width = binned(x[:0, :0]), x.shape[1]
+        values = np.pad(x, ((0, 0), (0, -width % _COLUMNS)))
+        shares = random.random(_SHARES + values.shape[1])
+    single = (np.array(each, np.float32, order="C") for each in (values, shares))
+    cuts = _Cuts(*single, np.empty(values.shape[1], np.float32), np.empty(values.shape[1]))
+    scratch = _Scratch(
+        np.empty(size, np.uint32),
+        np.arange(width),
+        np.empty((2 * size, 5), np.int64),
+        np.empty((y.shape[1] + 1, size)),
+        np.zeros((y.shape[1] + 1, bins.lowest.shape[1] + 1)),
+        np.zeros((bins.lowest.shape[1] + 63) // 64, np.uint64),
+    )
+    leaves, gains = np.empty((trees, size), np.int32), np.zeros(width)
     residuals = np.array(y, np.float64, order="C")
     counts = np.ascontiguousarray(counts, np.int32)
-    used = _grow(bins, residuals, counts, rules, random, nodes, leaves, gains)
+    used = _grow(bins, cuts, residuals, counts, rules, random, scratch, nodes, leaves, gains)
     return Nodes(nodes.roots, *(array[:used].copy() for array in nodes[1:])), leaves, gains
 
 
-@kernel
+@inlined
 def _best_cut(
     codes: np.ndarray,
     column: int,
@@ -128,48 +171,39 @@ def _best_cut(
                 histogram[output, running] += histogram[output, current]
                 histogram[output, current] = 0.0
                 squares += histogram[output, running] ** 2
-            gain = _gain(squares, weight, total, min_leaf)
+            allowed = min(weight, total - weight) >= min_leaf
+            gain = squares / (weight * (total - weight)) if allowed else -1.0
             previous = current
     return best, below, above
 
 
-@kernel
-def _gain(squares: float, weight: float, total: float, min_leaf: int) -> float:
-    allowed = min(weight, total - weight) >= min_leaf
-    return squares / (weight * (total - weight)) if allowed else -1.0
-
-
-@kernel
-def _random_cut(
-    bins: Binned,
-    column: int,
-    rows: np.ndarray,
-    sums: np.ndarray,
-    total: float,
-    min_leaf: int,
-    share: float,
-) -> tuple[float, np.float32]:
-    """The gain and the threshold of the cut at ``share`` of the rows' range."""
-    codes, lowest, highest = bins
-    below, above = MOST_BINS, 0
-    for row in rows:
-        below, above = min(below, codes[column, row]), max(above, codes[column, row])
-    cut = np.float32((1 - share) * highest[column, below] + share * lowest[column, above])
-    while above - below > 1:
-        middle = (below + above) // 2
-        below, above = (middle, above) if lowest[column, middle] <= cut else (below, middle)
-    if not highest[column, below] <= cut < lowest[column, above]:
-        cut = highest[column, below]
-    weight = squares = 0.0
-    for output in range(len(sums)):
-        left = 0.0
+@inlined
+def _random_cuts(
+    cuts: _Cuts, drawn: int, rows: np.ndarray, sums: np.ndarray, total: float, min_leaf: int
+) -> None:
+    """Every column's gain from a cut at a random share of the rows' range."""
+    x, shares, thresholds, gains = cuts
+    width, zero = x.shape[1], full(gains, _COLUMNS, 0)
+    for first in range(0, width, _COLUMNS):
+        low = high = load(x, rows[0] * width + first, _COLUMNS)
         for place in range(len(rows)):
-            left += sums[output, place] * (codes[column, rows[place]] <= below)
-        weight, squares = (left, 0.0) if output == 0 else (weight, squares + left * left)
-    return _gain(squares, weight, total, min_leaf), cut
+            values = load(x, rows[place] * width + first, _COLUMNS)
+            low, high = where(values < low, values, low), where(values > high, values, high)
+        cut = multiply_add(load(shares, drawn + first, _COLUMNS), high - low, low)
+        cut = where(cut < high, cut, low)
+        weight = squares = zero
+        for output in range(len(sums)):
+            left = zero
+            for place in range(len(rows)):
+                values = load(x, rows[place] * width + first, _COLUMNS)
+                left = left + where(values > cut, zero, sums[output, place])
+            weight, squares = (left, zero) if output == 0 else (weight, squares + left * left)
+        gain = where(weight < min_leaf, -1, squares / (weight * (total - weight)))
+        store(gains, first, where(total - weight < min_leaf, -1, gain))
+        store(thresholds, first, cut)
 
 
-@kernel
+@inlined
 def _centre(
     y: np.ndarray, counts: np.ndarray, rows: np.ndarray, sums: np.ndarray, means: np.ndarray
 ) -> tuple[float, bool]:
@@ -192,23 +226,19 @@ def _centre(
 @kernel
 def _grow(
     bins: Binned,
+    cuts: _Cuts,
     y: np.ndarray,
     counts: np.ndarray,
     rules: Rules,
     random: np.random.Generator,
+    scratch: _Scratch,
     nodes: Nodes,
     leaves: np.ndarray,
     gains: np.ndarray,
 ) -> int:
     codes, lowest, highest = bins
-    features, size = codes.shape
-    outputs = y.shape[1]
-    order, candidates = np.empty(size, np.uint32), np.arange(features)
-    # A node's drawn rows and its other rows, as spans of `order`, and its depth.
-    spans = np.empty((2 * size, 5), np.int64)
-    sums = np.empty((outputs + 1, size))
-    histogram = np.zeros((outputs + 1, lowest.shape[1] + 1))
-    occupied = np.zeros((lowest.shape[1] + 63) // 64, np.uint64)
+    order, candidates, spans, sums, histogram, occupied = scratch
+    features, (size, outputs), at_random = len(candidates), y.shape, len(cuts.x) > 0
     root = 0
     for tree in range(len(counts)):
         drawn, last = 0, size
@@ -223,13 +253,16 @@ def _grow(
             total, mixed = _centre(y, counts[tree], rows, sums, value)
             best, chosen, cut, tried = -1.0, 0, np.float32(0), 0
             splits = mixed and total >= 2 * rules.min_leaf and spans[node, 4] < rules.max_depth
+            if splits and at_random:
+                _random_cuts(
+                    cuts, int(random.random() * _SHARES), rows, sums, total, rules.min_leaf
+                )
             for turn in range(features if splits else 0):
                 other = turn + int(random.random() * (features - turn))
                 column = candidates[other]
                 candidates[other], candidates[turn] = candidates[turn], column
-                if rules.random_cuts:
-                    share = random.random()
-                    gain, at = _random_cut(bins, column, rows, sums, total, rules.min_leaf, share)
+                if at_random:
+                    gain, at = cuts.gains[column], cuts.thresholds[column]
                 else:
                     gain, below, above = _best_cut(
                         codes, column, rows, sums, total, rules.min_leaf, histogram, occupied
@@ -251,7 +284,10 @@ def _grow(
                     for place in range(start, spans[node, side + 1]):
                         row = order[place]
                         order[place], order[middle] = order[middle], row
-                        middle += lowest[chosen, codes[chosen, row]] <= cut
+                        at = (
+                            cuts.x[row, chosen] if at_random else lowest[chosen, codes[chosen, row]]
+                        )
+                        middle += at <= cut
                     spans[made, side], spans[made, side + 1] = start, middle
                     spans[made + 1, side], spans[made + 1, side + 1] = middle, spans[node, side + 1]
                 spans[made, 4] = spans[made + 1, 4] = spans[node, 4] + 1

@@ -1,6 +1,6 @@
 """Forests and boosted trees, on the compiled grower."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from georaster_est.core.jit import kernel
 from georaster_est.estimators.base import Rows
 from georaster_est.estimators.trees.builder import Nodes, Rules, binned, grow
+
+_LANES = 32
 
 
 @dataclass
@@ -21,19 +23,31 @@ class TreeEnsemble:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(x), len(self.bias)))
         # Copies, since read-only or strided arrays would each be compiled for anew.
-        _add_leaves(Nodes(*map(np.array, self.nodes)), np.array(x, np.float32, order="C"), sums)
+        nodes, x = Nodes(*map(np.array, self.nodes)), np.array(x, np.float32, order="C")
+        _add_leaves(nodes, x, np.empty(_LANES, np.uint32), sums)
         return self.bias + self.scale * sums
 
 
 @kernel
-def _add_leaves(nodes: Nodes, x: np.ndarray, sums: np.ndarray) -> None:
-    for root in nodes.roots:
-        for row in range(len(x)):
-            node = root
-            while nodes.left[node] >= 0:
-                node = nodes.left[node] + (x[row, nodes.feature[node]] > nodes.threshold[node])
+def _add_leaves(nodes: Nodes, x: np.ndarray, at: np.ndarray, sums: np.ndarray) -> None:
+    """A block of rows descends level by level, so that no row waits for its last step."""
+    for start in range(0, len(x), len(at)):
+        count = min(len(at), len(x) - start)
+        for root in nodes.roots:
+            for lane in range(count):
+                at[lane] = root
+            moving = True
+            while moving:
+                moving = False
+                for lane in range(count):
+                    node = at[lane]
+                    left, feature = nodes.left[node], np.uint32(nodes.feature[node])
+                    value = x[np.uintp(start + lane), feature]
+                    at[lane] = max(left + (value > nodes.threshold[node]), np.int32(node))
+                    moving |= left >= 0
             for output in range(sums.shape[1]):
-                sums[row, output] += nodes.value[node, output]
+                for lane in range(count):
+                    sums[np.uintp(start + lane), output] += nodes.value[at[lane], output]
 
 
 @dataclass
@@ -42,8 +56,17 @@ class Forest(TreeEnsemble):
     importance: np.ndarray
 
 
-def _rules(rows: Rows, features: float, **rules: Any) -> Rules:
-    return Rules(max(1, round(features * rows.x.shape[1])), **rules)
+def _grown(
+    rows: Rows,
+    counts: np.ndarray,
+    random: np.random.Generator,
+    features: float,
+    random_cuts: bool = False,
+    **rules: Any,
+) -> tuple[Nodes, np.ndarray, np.ndarray]:
+    tried = max(1, round(features * rows.x.shape[1]))
+    x = rows.x if random_cuts else binned(rows.x)
+    return grow(x, rows.y, counts, Rules(tried, **rules), random)
 
 
 def forest(
@@ -52,13 +75,11 @@ def forest(
     trees: int = 100,
     features: float = 1.0,
     bootstrap: bool = True,
-    **rules: float,
+    **rules: Any,
 ) -> Forest:
     """The mean of trees that each try a share ``features`` of the columns at a split."""
     counts = rows.bootstraps(trees, random) if bootstrap else np.ones((trees, len(rows)), np.int32)
-    nodes, leaves, gains = grow(
-        binned(rows.x), rows.y, counts, _rules(rows, features, **rules), random
-    )
+    nodes, leaves, gains = _grown(rows, counts, random, features, **rules)
     votes = np.sum(counts == 0, axis=0)[:, None]
     sums = np.einsum("tr,tro->ro", counts == 0, nodes.value[leaves])
     out_of_bag = np.where(votes, sums / np.maximum(votes, 1), rows.y.mean(axis=0))
@@ -72,11 +93,11 @@ def boosted(
     trees: int = 100,
     features: float = 1.0,
     subsample: float = 0.7,
-    **rules: float,
+    **rules: Any,
 ) -> TreeEnsemble:
     """Least-squares gradient boosting, each tree on a share ``subsample`` of the plots."""
     drawn = np.arange(rows.n_plots) < subsample * rows.n_plots
     counts = random.permuted(np.tile(drawn, (trees, 1)), axis=1)[:, rows.plots]
     mean = rows.y.mean(axis=0)
-    nodes = grow(binned(rows.x), rows.y - mean, counts, _rules(rows, features, **rules), random)[0]
+    nodes = _grown(replace(rows, y=rows.y - mean), counts, random, features, **rules)[0]
     return TreeEnsemble(nodes, 1.0, mean)

@@ -30,11 +30,11 @@ def _operator(function: functions.Function, inputs: int) -> operators.Operator:
                 nodes.feature, nodes.threshold, nodes.left, nodes.left + 1, nodes.value
             )
             return build.forest(inputs, [tree], factor, bias)
-        case functions.Perceptron(layers):
+        case functions.Perceptron(layers, activations):
             return operators.Network(
                 layers=[
-                    operators.Layer(weights=layer.weights.T, bias=layer.bias, activation="logistic")
-                    for layer in layers
+                    operators.Layer(weights=layer.weights.T, bias=layer.bias, activation=activation)
+                    for layer, activation in zip(layers, activations, strict=True)
                 ]
             )
         case functions.LinkFunction(name):
