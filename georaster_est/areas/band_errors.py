@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from georaster_est.areas.design import LEAST_PLOTS, Design, Sample
 from georaster_est.areas.inference import Inference
+from georaster_est.areas.map_errors import shared_error
 from georaster_est.areas.quantities import UPPER, Amounts, Chances, Estimate, Quantity
 from georaster_est.core.grid import Window
 from georaster_est.core.progress import note
@@ -115,8 +116,7 @@ class BandErrors:
             drawn = plain[f"share{ending}" if ending else "mean"]
             assisted, alone = found[:, 0, at].T + np.outer([1, 0, 1, 1], drawn), found[:, 1, at].T
             for prefix, (value, error, *ends) in (("assisted", assisted), ("plots", alone)):
-                # No design averages out the error that all plots share.
-                shared = self.evidence.shared_error * np.abs(value)
+                shared = shared_error(self.evidence, value)
                 below, above = np.hypot(ends - value, ndtri(UPPER) * shared)
                 value, lower, upper = np.clip([value, value - below, value + above], *bounds)
                 error = np.hypot(error, shared)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from georaster_est.areas.map_errors import map_errors
+from georaster_est.areas.map_errors import fitted_values, map_errors
 from georaster_est.core.errors import InputError, listing
 from georaster_est.model.evidence import Evidence
 from georaster_est.model.target import HeldOut
@@ -64,10 +64,7 @@ class Sample:
                 f"The model's plots of '{target.name}' cannot be placed on the map. Train it on a "
                 "table with coordinates and their CRS."
             )
-        mapped = mapped if held.fitted is None else held.fitted
-        values = np.array(
-            [held.observed, held.predicted, np.where(np.isnan(mapped), held.predicted, mapped)]
-        )
+        values = np.array([held.observed, held.predicted, fitted_values(target, mapped)])
         observed, predicted, mapped = (
             (values[..., None] == np.arange(len(target.classes))) * 1.0
             if target.classes

@@ -12,7 +12,7 @@ from georaster_est.areas import model_based
 from georaster_est.areas.blocks import Blocks, Division
 from georaster_est.areas.correlation import MOST_PLOTS, Correlation, variogram
 from georaster_est.areas.drift import Moments
-from georaster_est.areas.map_errors import map_errors
+from georaster_est.areas.map_errors import fitted_values, map_errors, shared_error
 from georaster_est.areas.metres import Metres
 from georaster_est.areas.model_based import Errors, Residuals
 from georaster_est.areas.quantities import Amounts, Chances, Estimate, Quantity
@@ -117,7 +117,7 @@ class Inference:
         plots, grain = self._residuals(), self._grain()
         errors = model_based.zone_errors(self.metres.supports(blocks), moments, plots, grain)
         errors = self._with_selection(errors, moments, plots, grain)
-        unknown = np.square(quantity.evidence.shared_error * moments.value)
+        unknown = np.square(shared_error(quantity.evidence, moments.value))
         if self.dissimilarity:
             # Twice as far out as the threshold, the model knows no more than the plots' range.
             held = quantity.evidence.held_out.dissimilarity
@@ -143,11 +143,12 @@ class Inference:
         quantity, rows = self.quantity, self._rows
         plots = quantity.plots
         observed, predicted = plots.observed[rows], plots.predicted[rows]
-        mapped = np.where(np.isnan(self.at_plots[rows]), predicted, self.at_plots[rows])
-        if isinstance(quantity, Amounts) and quantity.evidence.held_out.fitted is not None:
-            # The cells under a plot may hold other ground too.
-            mapped = quantity.evidence.held_out.fitted[rows, None]
-        mapped = mapped if self.own_scene else predicted
+        if not self.own_scene:
+            mapped = predicted
+        elif isinstance(quantity, Amounts):
+            mapped = fitted_values(quantity.evidence, self.match.values)[rows, None]
+        else:
+            mapped = np.where(np.isnan(self.at_plots[rows]), predicted, self.at_plots[rows])
         return Residuals(
             self.metres.plots[rows],
             predicted,

@@ -10,6 +10,21 @@ from georaster_est.validation.scores import Numbers
 _WITH_NEIGHBOUR = 0.6
 
 
+def fitted_values(evidence: Evidence, on_map: Numbers) -> Numbers:
+    """The final model's amount or class at each plot, given the map's, which are NaN off it.
+
+    The model's own come first, because the cells under a plot may hold other ground too.
+    """
+    held = evidence.held_out
+    fitted = on_map if held.fitted is None else held.fitted
+    return np.where(np.isnan(fitted), held.predicted, fitted)
+
+
+def shared_error(evidence: Evidence, value: Numbers) -> Numbers:
+    """The standard error that all plots have in common, which no number of them averages out."""
+    return evidence.shared_error * np.abs(value)
+
+
 def map_errors(evidence: Evidence, held_out: Numbers, fitted: Numbers) -> Numbers:
     """From the (plots, quantities) residuals when held out, and those of the map itself.
 

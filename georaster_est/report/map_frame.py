@@ -130,8 +130,11 @@ class MapFigure:
         if overlay.boundaries is not None:
             shapes = self._in_pixels(overlay.boundaries)
             # No finer than can be seen, which keeps the page small.
-            rings = shapely.boundary(shapely.simplify(shapes, max(self.grid.window.shape) / 1500))
-            lines = list(map(shapely.get_coordinates, shapely.get_parts(rings)))
+            unseen = max(self.grid.window.shape) / 1500
+            rings = shapely.get_parts(shapely.boundary(shapes))
+            rings = shapely.simplify(rings, unseen, preserve_topology=False)
+            ends = shapely.get_num_coordinates(rings).cumsum()
+            lines = np.split(shapely.get_coordinates(rings), ends[:-1])
             thickness = float(np.clip(5 / math.sqrt(len(shapes) + 1), 0.15, 1.2))
             for axes in self.frames:
                 for colour, weight, alpha in (("white", 2.4, 0.8), (INK, 1, 1)):

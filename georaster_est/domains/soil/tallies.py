@@ -81,7 +81,7 @@ class Tally:
         )
         least, most = np.full((2, len(zones), len(amounts)), np.nan)
         sums = np.zeros((len(zones), 3, len(amounts)))
-        for zone, low, high, moments in (each for part in totals.surveyed for each in part):
+        for zone, low, high, moments in totals.surveyed:
             least[zone], most[zone] = np.fmin(least[zone], low), np.fmax(most[zone], high)
             sums[zone] += moments
         first, second = (sums[:, 1:] / np.where(sums[:, :1], sums[:, :1], np.nan)).transpose(
@@ -109,18 +109,21 @@ def _most_classes(grades: int) -> int:
 
 def _survey(
     count: int, window: Window, pixels: Pixels
-) -> Callable[[zonal.Cover], list[tuple[int, Numbers, Numbers, Numbers]]]:
-    """For each zone in a window: the extremes and the moments of the first ``count`` bands."""
+) -> Callable[[zonal.Cover], tuple[Indexes, Pixels, Pixels, Numbers]]:
+    """The zones in a window, with the extremes and the moments of the first ``count`` bands."""
     flat = pixels[:count].reshape(count, -1)
 
-    def measure(cover: zonal.Cover) -> list[tuple[int, Numbers, Numbers, Numbers]]:
-        found = []
-        for zone, start, end in zip(cover.plots, cover.starts, cover.starts[1:], strict=False):
-            if end > start:
-                own = flat[:, cover.pixels[start:end]].astype(np.float64)
-                known = np.nan_to_num(own)
-                moments = np.array([~np.isnan(own), known, known**2]) @ cover.weights[start:end]
-                found.append((zone, np.fmin.reduce(own, 1), np.fmax.reduce(own, 1), moments))
-        return found
+    def measure(cover: zonal.Cover) -> tuple[Indexes, Pixels, Pixels, Numbers]:
+        some = np.diff(cover.starts) > 0
+        starts, own = cover.starts[:-1][some], flat.take(cover.pixels, axis=1)
+        least, most = (pick.reduceat(own, starts, axis=1).T for pick in (np.fmin, np.fmax))
+        moments = np.empty((len(starts), 3, count))
+        for band, values in enumerate(own):
+            known = ~np.isnan(values)
+            values, terms = np.where(known, values, 0), cover.weights * known
+            for power in range(3):
+                moments[:, power, band] = np.add.reduceat(terms, starts)
+                terms *= values
+        return cover.plots[some], least, most, moments
 
     return measure
