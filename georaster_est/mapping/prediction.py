@@ -9,6 +9,7 @@ from georaster_est.core.errors import InputError, listing
 from georaster_est.core.grid import Coordinates, Window, parse_crs, reproject_points
 from georaster_est.core.progress import note
 from georaster_est.mapping.provenance import SAMPLED
+from georaster_est.mapping.rounding import round_layers
 from georaster_est.model.columns import Levels
 from georaster_est.model.model import Model
 from georaster_est.model.target import LAYERS, Target
@@ -97,7 +98,10 @@ class Predicted(Layers):
     ) -> dict[str, Pixels]:
         places = {name: self._places[name] for name in names if name in self._places}
         layers = list(dict.fromkeys(layer for layer, _ in places.values()))
+        if "interval" in layers and "estimate" not in layers:
+            layers.append("estimate")
         found = self.model.predict_bands(values, layers, xy) if layers else {}
+        round_layers(self.model.targets, found)
         bands = {name: found[layer][index] for name, (layer, index) in places.items()}
         for name, band in bands.items():
             if categories := self.features[name].categories:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 from pydantic import ValidationError
@@ -21,12 +21,14 @@ from georaster_est.model import file
 from georaster_est.model.evidence import Evidence
 from georaster_est.rastermath.feature import Feature, Pixels
 from georaster_est.sources.layers import Layers, Relabelled, Stored
-from georaster_est.sources.readers.cf.layers import ArrayLayers
 from georaster_est.sources.readers.gdal.raster import RasterFile
 from georaster_est.sources.source import Source
 from georaster_est.sources.stack import Stack
 from georaster_est.sources.views.alignment import Aligned
 from georaster_est.sources.views.mosaic import as_mosaic, is_remote
+
+if TYPE_CHECKING:
+    from georaster_est.sources.readers.cf.layers import ArrayLayers
 
 
 class Part(NamedTuple):
@@ -166,9 +168,14 @@ def recall(
     return Memory(parts, names, grid, source, date)
 
 
+def _is_array(layers: Layers) -> "TypeGuard[ArrayLayers]":
+    """Importing the class would bring xarray into every job."""
+    return hasattr(layers, "slices")
+
+
 def _day(layers: Layers) -> Date:
     """The date of an array that was picked from a series, and so has no time axis."""
-    if isinstance(layers, ArrayLayers):
+    if _is_array(layers):
         first = next(iter(layers.slices.values()))
         return dates[first.step] if (dates := first.band.field.dates) else None
     return next(filter(None, map(_day, layers.upstream)), None)
@@ -188,7 +195,7 @@ def _labels(layers: Layers) -> Iterator[tuple[Label | None, Path | None]]:
                 yield from _labels(RasterFile(tile, keep_open=False))
         else:
             yield _parsed(layers.tags.get(LABEL_TAG)), _local(layers.path)
-    elif isinstance(layers, ArrayLayers):
+    elif _is_array(layers):
         for each in layers.slices.values():
             field = each.band.field
             path = field.variable.encoding.get("source") or next(iter(field.store.files()), None)

@@ -126,7 +126,7 @@ def run(
     """
     from georaster_est.areas.total_units import total_unit
     from georaster_est.core import parallel
-    from georaster_est.report.page import write_report
+    from georaster_est.report.meanwhile import drawing_details
     from georaster_est.sampling.plots import sample_stack
     from georaster_est.training.predictions import model_predictions
 
@@ -194,9 +194,10 @@ def run(
                 # From an interrupted run, only the map's hidden tiles are kept.
                 for earlier in staged.glob("[!.]*"):
                     remove(earlier)
-                written, outside = _map(
-                    trained, stack, joined, mapping, staged / MAP, tile_size, workers
-                )
+                with drawing_details(trained, table) as details:
+                    written, outside = _map(
+                        trained, stack, joined, mapping, staged / MAP, tile_size, workers
+                    )
                 table.save(staged / TABLE)
                 for name in HELD_OUT:
                     model_predictions(trained, table).save(staged / name)
@@ -215,6 +216,8 @@ def run(
                     summary.save(staged / ZONES)
                     if summary.has_geometry:
                         summary.save(staged / ZONE_SHAPES)
+                from georaster_est.report.page import write_report
+
                 write_report(
                     staged / REPORT,
                     trained,
@@ -228,6 +231,7 @@ def run(
                     summary=summary,
                     zones=polygons,
                     word=word,
+                    drawn=details.result(),
                 )
                 published = publish(staged, folder / MAP, overwrite)
     if outside and not zoned:

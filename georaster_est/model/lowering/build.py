@@ -172,6 +172,13 @@ def _composed(first: Operator, second: Operator) -> Operator | None:
         case Scale(), Network():
             scaling = chain(first, second.scaling) if second.scaling else first
             return _changed(second, scaling=scaling)
+        case Link(function="clip"), Network(limits=None) if None not in (first.low, first.high):
+            scaling = second.scaling or scale(second.n_inputs)
+            ends = np.array(
+                [np.broadcast_to(each, first.n_inputs) for each in (first.low, first.high)]
+            )
+            limits = (ends[:, scaling.columns] - scaling.offset) / scaling.divisor
+            return _changed(second, limits=np.sort(limits, axis=0))
         case Scale(), Linear():
             return _composed(_as_linear(first), second)
         case Linear() | Kernel(), Scale():

@@ -38,6 +38,8 @@ class Network(BaseOperator):
     kind: Literal["network"] = "network"
     scaling: Scale | None = None
     """Applied first, in float64, as the pixels are read."""
+    limits: Doubles2 | None = None
+    """The least and the greatest value that each scaled input is held to."""
     layers: list[Layer]
 
     @property
@@ -56,6 +58,8 @@ class Network(BaseOperator):
             require(len(layer.bias) == following.weights.shape[1], "the layers do not fit together")
         if self.scaling:
             require(self.scaling.n_outputs == self.layers[0].weights.shape[1], "the shapes differ")
+        if self.limits is not None:
+            require(self.limits.shape == (2, self.layers[0].weights.shape[1]), "the shapes differ")
 
     def inputs_for(self, outputs: np.ndarray) -> np.ndarray:
         used = np.full(self.layers[0].weights.shape[1], outputs.any())
@@ -64,7 +68,9 @@ class Network(BaseOperator):
     def _prepare(self) -> tuple:
         """The scaling, all weights, all biases, and each layer's units, inputs and activation."""
         scaling = self.scaling or scale(self.n_inputs)
-        reading = scaling.columns, scaling.offset, 1 / scaling.divisor
+        limits = np.full((scaling.n_outputs, 2), (-np.inf, np.inf)).T
+        limits = np.array(limits if self.limits is None else self.limits, np.float32, order="C")
+        reading = scaling.columns, scaling.offset, 1 / scaling.divisor, limits
         weights = [padded(layer.weights, np.float32) for layer in self.layers]
         biases = [padded(layer.bias, np.float32) for layer in self.layers]
         activations = [get_args(Activation).index(layer.activation) for layer in self.layers]
@@ -80,15 +86,21 @@ class Network(BaseOperator):
 @kernel
 def _network(
     x: np.ndarray,
-    reading: tuple[np.ndarray, np.ndarray, np.ndarray],
+    reading: tuple[np.ndarray, ...],
     weights: np.ndarray,
     biases: np.ndarray,
     plan: np.ndarray,
     blocks: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    columns, centre, factors, limits = reading
     for start in range(0, x.shape[1], LANES):
-        read_block(x, start, reading[0], reading[1], reading[2], blocks[0])
+        read_block(x, start, columns, centre, factors, blocks[0])
+        for row in range(len(columns)):
+            value, least, most = load(blocks, row * LANES, LANES), limits[0, row], limits[1, row]
+            store(
+                blocks, row * LANES, where(value < least, least, where(value > most, most, value))
+            )
         first_weight = first_bias = 0
         for layer in range(len(plan)):
             units, inputs, activation = plan[layer, 0], plan[layer, 1], plan[layer, 2]
