@@ -8,6 +8,7 @@ import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,17 @@ def encode(pixels: Pixels, bands: Sequence[Feature]) -> NDArray[np.generic]:
     return pixels if dtype == "float32" else np.nan_to_num(pixels, nan=nodata).astype(dtype)
 
 
+def block_offsets(dataset: Any) -> NDArray[np.int64]:
+    """Where each block of an open draft starts, by band, row and column."""
+    blocks = [-(-side // BLOCK) for side in dataset.shape]
+    offsets = [
+        int(dataset.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", band))
+        for band in dataset.indexes
+        for row, col in np.ndindex(*blocks)
+    ]
+    return np.reshape(offsets, (dataset.count, *blocks))
+
+
 class Draft:
     def __init__(self, path: Path, grid: Grid, bands: Sequence[Feature]) -> None:
         """Lay out the file, unless an interrupted run left it."""
@@ -49,13 +61,7 @@ class Draft:
         if not path.exists():
             _create(path, grid, bands)
         with open_dataset(path) as dataset:
-            blocks = [-(-side // BLOCK) for side in dataset.shape]
-            offsets = [
-                int(dataset.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", band))
-                for band in dataset.indexes
-                for row, col in np.ndindex(*blocks)
-            ]
-        self._offsets = np.reshape(offsets, (len(bands), *blocks))
+            self._offsets = block_offsets(dataset)
 
     def write(self, window: Window, values: NDArray[np.generic]) -> None:
         rows = range(window.row // BLOCK, (window.row + window.height - 1) // BLOCK + 1)

@@ -11,12 +11,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import rasterio.shutil
+from rasterio.crs import CRS
 
 from georaster_est.core.errors import InputError
 from georaster_est.core.grid import Grid
 from georaster_est.core.output import VALID_FRACTIONS
 from georaster_est.mapping.draft import storage
-from georaster_est.rastermath.feature import FRACTIONS_TAG, Feature, Reducer
+from georaster_est.rastermath.feature import FRACTIONS_TAG, Feature
 from georaster_est.sources.classes import with_exact_codes
 from georaster_est.sources.readers.gdal.library import open_dataset, small_cache
 from georaster_est.sources.readers.gdal.raster import RasterFile
@@ -31,21 +32,6 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: a map is written as .tif, .nc or .zarr. Change the ending.")
     if path.suffix.lower() == ".zarr" and not importlib.util.find_spec("zarr"):
         raise InputError(f"Writing {path} needs zarr: install the 'zarr' extra.")
-
-
-def write_cog(draft: Path, path: Path, bands: Sequence[Feature], workers: int) -> None:
-    blended = all(band.reducer is Reducer.MEAN or band.needs_area for band in bands)
-    options = {
-        "compress": "DEFLATE",
-        # Higher levels take several times as long to save a few per cent.
-        "level": 1,
-        "predictor": "YES" if storage(bands)[0] == "float32" else "NO",
-        "bigtiff": "IF_SAFER",
-        "num_threads": workers,
-        "overview_resampling": "AVERAGE" if blended else "NEAREST",
-    }
-    with rasterio.Env(COG_TMP_COMPRESSION="NONE"):
-        _copy(draft, path, driver="COG", **options)
 
 
 def _copy(draft: Path, path: Path, **options: object) -> None:
@@ -86,18 +72,23 @@ def write_tags(draft: Path, tags: Mapping[str, str]) -> None:
         dataset.update_tags(**tags)
 
 
-def write_class_names(path: Path, bands: Sequence[Feature]) -> None:
-    """GeoTIFF has no place for a legend; GDAL, QGIS and ArcGIS look for it in this sidecar."""
-    if storage(bands)[0].startswith("float"):
-        return
+def write_sidecar(path: Path, bands: Sequence[Feature], crs: CRS | None) -> None:
+    """What GeoTIFF has no place for: a legend, or a CRS such as Equal Earth or a rotated pole.
+
+    GDAL, QGIS and ArcGIS look for them in this file.
+    """
     root = ElementTree.Element("PAMDataset")
-    for number, band in enumerate(bands, 1):
+    with open_dataset(path) as dataset:
+        if crs and not dataset.crs:
+            ElementTree.SubElement(root, "SRS").text = crs.to_wkt(version="WKT2_2019")
+    for number, band in enumerate([] if storage(bands)[0].startswith("float") else bands, 1):
         element = ElementTree.SubElement(root, "PAMRasterBand", band=str(number))
         legend = ElementTree.SubElement(element, "CategoryNames")
         names = {category.code: category.name for category in band.categories}
         for code in range(max(names) + 1):
             ElementTree.SubElement(legend, "Category").text = names.get(code, "")
-    ElementTree.ElementTree(root).write(f"{path}.aux.xml", encoding="utf-8", xml_declaration=False)
+    if len(root):
+        ElementTree.ElementTree(root).write(f"{path}.aux.xml", "utf-8", xml_declaration=False)
 
 
 def write_cube(

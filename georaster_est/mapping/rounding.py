@@ -29,7 +29,7 @@ def round_layers(targets: list[Target], found: dict[str, Pixels]) -> None:
 
 @kernel
 def _round(values: Pixels, fixed: Pixels, share: float) -> None:
-    """To a power of two: at most 1/128 of the value, and ``share`` of its distance from ``fixed``."""
+    """To a power of two: at most 1/128 of the value, and ``share`` of its way to ``fixed``."""
     for cell in range(len(values)):
         value = values[cell]
         most = np.float32(min(abs(value) * np.float32(1 / 128), abs(value - fixed[cell]) * share))

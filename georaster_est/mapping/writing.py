@@ -14,11 +14,12 @@ from georaster_est.core import markup, output, parallel, progress
 from georaster_est.core.errors import InputError, OutputError, choices, listing
 from georaster_est.core.grid import Grid
 from georaster_est.mapping import formats
+from georaster_est.mapping.cog import write_cog
 from georaster_est.mapping.draft import Draft, storage
 from georaster_est.mapping.journal import Journal
 from georaster_est.mapping.layout import MapLayout
 from georaster_est.mapping.tiles import Counts, Result, Tile, TileJob, numbered_tiles
-from georaster_est.rastermath.feature import FRACTION, Feature
+from georaster_est.rastermath.feature import FRACTION, Feature, Reducer
 from georaster_est.sources.layers import Layers
 from georaster_est.sources.preview import default_picture
 from georaster_est.sources.stack import Stack
@@ -216,7 +217,7 @@ def write_maps(
                     else:
                         for date in tags:
                             formats.write_tags(dated[date], tags[date])
-                        _write_geotiffs(dated, path, own, partial, cog, workers, decorate)
+                        _write_geotiffs(dated, path, own, grid, partial, cog, workers, decorate)
                 if accompany:
                     accompany(final)
         except (KeyboardInterrupt, InputError):
@@ -251,6 +252,7 @@ def _write_geotiffs(
     drafts: Mapping[Date, Path],
     path: Path,
     bands: list[Feature],
+    grid: Grid,
     fractions: Mapping[Date, Path],
     cog: bool,
     workers: int | None,
@@ -261,9 +263,10 @@ def _write_geotiffs(
         if date in fractions:
             formats.write_fractions(fractions[date], draft, file)
         if cog:
-            formats.write_cog(draft, file, bands, workers or parallel.default_workers())
+            blended = all(band.reducer is Reducer.MEAN or band.needs_area for band in bands)
+            write_cog(draft, file, blended, workers or parallel.default_workers())
         else:
             draft.replace(file)
-        formats.write_class_names(file, bands)
+        formats.write_sidecar(file, bands, grid.crs)
         if decorate:
             decorate(file, bands)
