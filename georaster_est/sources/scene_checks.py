@@ -1,6 +1,7 @@
 """Checks of a scene's coverage and units, from a sample of small windows."""
 
 import datetime
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -49,12 +50,27 @@ def footprint(
             known &= ~np.isnan(scene.read([name], extent)[0])
         places = [place for place in places if known[place.within(extent)].all()]
     else:
-        places = [p for p in patches(extent, 144, 1) if not np.isnan(scene.read(names, p)).any()]
+        # Each place costs a block of each file. If 16 from corner to corner have values, any gaps
+        # are too small to matter.
+        places = patches(extent, 144, 1)
+        is_known = functools.cache(lambda place: not np.isnan(scene.read(names, place)).any())
+        if not all(map(is_known, _thinned(places, 16))):
+            places = list(filter(is_known, places))
     rows, cols = np.array(places or patches(extent, 144, 1))[:, :2].T + 0.5
     target = parse_crs(crs) if crs else None
     return np.column_stack(
         reproject_points(*scene.grid.to_world(rows, cols), scene.grid.crs, target)
     )
+
+
+def _thinned(lattice: Sequence[Window], count: int) -> list[Window]:
+    """About ``count`` of these places, in evenly spaced rows and columns that include the ends."""
+    step, kept = math.sqrt(len(lattice) / count), []
+    for axis in (0, 1):
+        lines = sorted({place[axis] for place in lattice})
+        few = np.linspace(0, len(lines) - 1, max(round(len(lines) / step), 2))
+        kept.append({lines[round(at)] for at in few})
+    return [place for place in lattice if place.row in kept[0] and place.col in kept[1]]
 
 
 def check_units(stack: Stack, grid: Grid, ranges: Mapping[str, Sequence[float]]) -> None:
