@@ -89,9 +89,10 @@ class Program:
         self._steps = self._steps.reshape(-1, 3)
         self._results = np.array([slots[term] for term in terms], np.int64)
 
-    def run(self, pixels: Pixels) -> Pixels:
+    def run(self, pixels: Pixels, out: Pixels | None = None) -> Pixels:
         """The terms, from the pixels of ``bands``. What is undefined or infinite is NaN."""
-        out = np.empty((len(self._results), *pixels.shape[1:]), np.float32)
+        if out is None:
+            out = np.empty((len(self._results), *pixels.shape[1:]), np.float32)
         first_step = len(self.bands) + len(self._numbers)
         slots = np.zeros((first_step + len(self._steps), _BLOCK), np.float32)
         slots[len(self.bands) : first_step] = self._numbers[:, None]

@@ -28,9 +28,6 @@ class Centres:
     def areas(self) -> Coordinates:
         return self._areas
 
-    def and_all(self) -> Outlines:
-        return self._outlines(slice(None)).and_all()
-
     def cover(
         self, plots: Indexes, boxes: Indexes, window: Window
     ) -> tuple[Indexes, Indexes, Coordinates]:

@@ -33,8 +33,6 @@ class Covering(Protocol):
 
     def boxes(self) -> Indexes: ...
 
-    def and_all(self) -> "Covering": ...
-
     def cover(
         self, plots: Indexes, boxes: Indexes, window: Window
     ) -> tuple[Indexes, Indexes, Coordinates]: ...
@@ -105,12 +103,6 @@ class Outlines:
         """One plot that is the whole grid."""
         rows, cols = _SQUARE.imag * grid.height, _SQUARE.real * grid.width
         return cls(rows, cols, _starts(np.array([len(rows)])), _starts(np.array([1])))
-
-    def and_all(self) -> "Outlines":
-        """With one more plot, which has the rings of all the others."""
-        rings = np.append(self.ring_starts, self.ring_starts[1:] + len(self.rows))
-        plots = np.append(self.plot_starts, 2 * self.plot_starts[-1])
-        return Outlines(np.tile(self.rows, 2), np.tile(self.cols, 2), rings, plots)
 
     def __len__(self) -> int:
         return len(self.plot_starts) - 1

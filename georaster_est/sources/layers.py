@@ -49,6 +49,10 @@ class Layers(ABC):
     def read(self, names: Sequence[str], window: Window) -> Pixels:
         """These features over any window, even past the edges, in an array of their own."""
 
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
+        """The same in ``out``. Layers that compute many features spare a copy this way."""
+        out[:] = self.read(names, window)
+
     @property
     def strip_bias(self) -> float:
         """Bands stored in strips, less those stored in tiles. Above 0, whole rows read faster."""
@@ -162,6 +166,11 @@ class Relabelled(Layers):
         pixels = self.upstream[0].read(distinct, window)
         return pixels if distinct == old else pixels[[distinct.index(name) for name in old]]
 
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
+        if len({*(old := [self._old_names[name] for name in names])}) < len(names):
+            return super().read_into(names, window, out)
+        return self.upstream[0].read_into(old, window, out)
+
     def overview(self, names: Sequence[str], shape: tuple[int, int]) -> Pixels:
         return self.upstream[0].overview([self._old_names[name] for name in names], shape)
 
@@ -176,6 +185,9 @@ class Cropped(Layers):
     def read(self, names: Sequence[str], window: Window) -> Pixels:
         return self.upstream[0].read(names, window.shift(self._extent.row, self._extent.col))
 
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
+        self.upstream[0].read_into(names, window.shift(self._extent.row, self._extent.col), out)
+
 
 class Joined(Layers):
     """The features of several layers that share the first one's pixel positions."""
@@ -185,14 +197,23 @@ class Joined(Layers):
         self.features = {name: item for part in parts for name, item in part.features.items()}
 
     def read(self, names: Sequence[str], window: Window) -> Pixels:
-        pixels = np.empty((len(names), *window.shape), np.float32)
+        for part in self.upstream:
+            if all(name in part.features for name in names):
+                return part.read(names, window)
+        self.read_into(names, window, out := np.empty((len(names), *window.shape), np.float32))
+        return out
+
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
         for part in self.upstream:
             slots = [slot for slot, name in enumerate(names) if name in part.features]
+            own = [names[slot] for slot in slots]
             if len(slots) == len(names):
-                return part.read(names, window)
-            if slots:
-                pixels[slots] = part.read([names[slot] for slot in slots], window)
-        return pixels
+                return part.read_into(names, window, out)
+            if slots and slots[-1] - slots[0] < len(slots):
+                part.read_into(own, window, out[slots[0] : slots[-1] + 1])
+            elif slots:
+                out[slots] = part.read(own, window)
+        return None
 
 
 class Derived(Layers):

@@ -38,8 +38,12 @@ class Indices(Layers):
     def read(self, names: Sequence[str], window: Window) -> Pixels:
         if self._terms.keys().isdisjoint(names):
             return self.upstream[0].read(names, window)
+        self.read_into(names, window, out := np.empty((len(names), *window.shape), np.float32))
+        return out
+
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
         program = _program(tuple(self._terms.get(name, name) for name in names))
-        return program.run(self.upstream[0].read(program.bands, window))
+        program.run(self.upstream[0].read(program.bands, window), out)
 
 
 def interpret(name: str, layers: Layers, options: SourceOptions) -> Product | None:

@@ -8,6 +8,7 @@ import numpy as np
 from georaster_est.core.errors import InputError
 from georaster_est.core.geodesy.crs import wrap
 from georaster_est.core.grid import Coordinates, Grid, Window, quantise, same_crs
+from georaster_est.core.positions import window_positions
 from georaster_est.rastermath import percentiles, reduction
 from georaster_est.rastermath.feature import Feature, Pixels, Reducer, missing
 from georaster_est.sources.layers import Layers
@@ -15,10 +16,6 @@ from georaster_est.sources.layers import Layers
 MAX_CELL_SIDE = 2048
 """The most pixels along one side of a cell that averages them."""
 
-# Between CRSs, every 16th position is exact and the rest are interpolated: 2 cm off at 60 m pixels.
-_LATTICE = 16
-# Where that would be off by this many source pixels, as at a pole or a seam, all are exact.
-_MOST_ERROR = 0.02
 # Source values read at once, so that averaging a much finer source needs little memory.
 _READ_LIMIT = 2**24
 
@@ -100,6 +97,17 @@ class Aligned(Layers):
     def read(self, names: Sequence[str], window: Window) -> Pixels:
         if self._offset is not None:
             return self._source.read(names, window.shift(-self._offset[0], -self._offset[1]))
+        return self._resampled(names, window, None)
+
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
+        if self._offset is None:
+            # numpy skips the copy where these are the same memory.
+            out[:] = self._resampled(names, window, out)
+        else:
+            self._source.read_into(names, window.shift(-self._offset[0], -self._offset[1]), out)
+
+    def _resampled(self, names: Sequence[str], window: Window, out: Pixels | None) -> Pixels:
+        """In ``out``, where that has room for the work."""
         base = self._source
         half_height, half_width = self.cell[0] / 2, self.cell[1] / 2
         rows, cols = self._positions(window)
@@ -132,7 +140,8 @@ class Aligned(Layers):
             features = [Feature(name, Reducer.MODE) for name in names]
         source = np.ascontiguousarray(reduction.linearise(base.read(names, under), features))
         is_class = reduction.flags(features, Reducer.MODE, len(source))
-        out = np.empty((len(source), *window.shape), np.float32)
+        if out is None or len(out) < len(source):
+            out = np.empty((len(source), *window.shape), np.float32)
         if interpolating:
             reduction.interpolate(source, rows, cols, (top, left), is_class, out)
         else:
@@ -155,40 +164,16 @@ class Aligned(Layers):
 
     def _positions(self, window: Window) -> tuple[Coordinates, Coordinates]:
         """Where the centres of a window's pixels lie in the source."""
-        rows = np.arange(window.row, window.row + window.height)
-        cols = np.arange(window.col, window.col + window.width)
         source = self.upstream[0].grid
-        if not self._reprojected:
-            exact = rows[:, None] + 0.5, cols[None, :] + 0.5
-            if self._wraps:
-                exact = self.grid.positions_in(source, *exact)
-            else:
-                exact = source.to_pixels(*self.grid.to_world(*exact))
-            return quantise(exact[0]), quantise(exact[1])
-
-        above, (before, across) = rows // _LATTICE, np.divmod(cols, _LATTICE)
-        knots = np.meshgrid(
-            np.arange(above[0] - 1, above[-1] + 3) * _LATTICE + 0.5,
-            np.arange(before[0] - 1, before[-1] + 3) * _LATTICE + 0.5,
-            indexing="ij",
-        )
-        above, before = above - above[0], before - before[0]
-
-        def spread_out(exact: Coordinates) -> Coordinates:
-            with np.errstate(invalid="ignore"):
-                wide = exact.take(before, 1) + np.diff(exact).take(before, 1) * (across / _LATTICE)
-                found = np.diff(wide, axis=0)[:, None] * (np.arange(_LATTICE) / _LATTICE)[:, None]
-                found += wide[:-1, None]
-            found = found.reshape(-1, window.width)[window.row % _LATTICE :][: window.height]
-            return quantise(found, out=found)
-
-        at_knots = np.array(self.grid.positions_in(source, *knots))
-        found = spread_out(at_knots[0, 1:-1, 1:-1]), spread_out(at_knots[1, 1:-1, 1:-1])
-        if (bent := _bent(at_knots)).any():
-            row, col = np.nonzero(bent[above][:, before])
-            exact = self.grid.positions_in(source, rows[row] + 0.5, cols[col] + 0.5)
-            found[0][row, col], found[1][row, col] = quantise(exact[0]), quantise(exact[1])
-        return found
+        if self._reprojected:
+            return window_positions(self.grid, source, window)
+        rows = np.arange(window.row, window.row + window.height)[:, None] + 0.5
+        cols = np.arange(window.col, window.col + window.width)[None, :] + 0.5
+        if self._wraps:
+            exact = self.grid.positions_in(source, rows, cols)
+        else:
+            exact = source.to_pixels(*self.grid.to_world(rows, cols))
+        return quantise(exact[0]), quantise(exact[1])
 
     def _cell_in_source(self) -> tuple[float, float]:
         sides = self._sides_at(np.zeros(1), np.zeros(1))[:, 0]
@@ -221,17 +206,3 @@ class Aligned(Layers):
 
 def _span(positions: Coordinates) -> tuple[float, float]:
     return positions.min(), positions.max()
-
-
-def _bent(knots: Coordinates) -> Coordinates:
-    """The squares of a lattice, less its outer ring, in which interpolation would be wrong."""
-    middle = knots[:, 1:-1, 1:-1]
-    with np.errstate(invalid="ignore"):
-        down = knots[:, 2:, 1:-1] + knots[:, :-2, 1:-1] - 2 * middle
-        across = knots[:, 1:-1, 2:] + knots[:, 1:-1, :-2] - 2 * middle
-        smooth = (np.abs(down) + np.abs(across) <= 8 * _MOST_ERROR).all(axis=0)
-
-    def at_any_corner(flags: Coordinates) -> Coordinates:
-        return flags[1:, 1:] | flags[1:, :-1] | flags[:-1, 1:] | flags[:-1, :-1]
-
-    return at_any_corner(~smooth) & at_any_corner(np.isfinite(middle[0]))

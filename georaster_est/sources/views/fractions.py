@@ -29,27 +29,28 @@ class WithFractions(Layers):
         fraction = np.ones(window.shape, np.float32)
         for each in weights:
             fraction *= each.read([FRACTION], window)[0]
-        values = [name for name in names if name != FRACTION]
-        pixels = np.empty((len(names), *window.shape), np.float32)
         if not fraction.any():
-            pixels[:] = missing(1, window)
+            pixels = missing(len(names), window)
+            pixels[[name == FRACTION for name in names]] = 0
+            return pixels
+        values = [name for name in names if name != FRACTION]
+        # Asked for the fraction alone, it still has to find the gaps.
+        judged = values or [name for name in scene.features if name != FRACTION]
+        pixels = np.empty((len(judged) + 1, *window.shape), np.float32)
+        if FRACTION in scene.features:
+            scene.read_into([*judged, FRACTION], window, pixels)
+            fraction *= np.nan_to_num(pixels[-1])
         else:
-            # Asked for the fraction alone, it still has to find the gaps.
-            judged = values or [name for name in scene.features if name != FRACTION]
-            earlier = [FRACTION] if FRACTION in scene.features else []
-            found = scene.read([*judged, *earlier], window)
-            if earlier:
-                fraction *= np.nan_to_num(found[-1])
-            if weights:
-                np.copyto(found, np.nan, where=fraction == 0)
-            least = np.minimum if self._needs_all else np.fmin
-            fraction[np.isnan(least.reduce(found[: len(judged)]))] = 0
-            pixels[[slot for slot, name in enumerate(names) if name != FRACTION]] = found[
-                : len(values)
-            ]
-        if FRACTION in names:
-            pixels[names.index(FRACTION)] = fraction
-        return pixels
+            scene.read_into(judged, window, pixels[:-1])
+        if weights:
+            np.copyto(pixels, np.nan, where=fraction == 0)
+        least = np.minimum if self._needs_all else np.fmin
+        fraction[np.isnan(least.reduce(pixels[:-1]))] = 0
+        pixels[-1] = fraction
+        held = [*judged, FRACTION]
+        if held[: len(names)] == list(names):
+            return pixels[: len(names)]
+        return pixels[[held.index(name) for name in names]]
 
 
 class Recorded(Layers):

@@ -25,10 +25,17 @@ class Textured(Layers):
         self.features = _WithTextures(base.features)
 
     def read(self, names: Sequence[str], window: Window) -> Pixels:
+        if all(name in self.upstream[0].features for name in names):
+            return self.upstream[0].read(names, window)
+        self.read_into(names, window, out := np.empty((len(names), *window.shape), np.float32))
+        return out
+
+    def read_into(self, names: Sequence[str], window: Window, out: Pixels) -> None:
         (base,) = self.upstream
         plain = [name for name in names if name in base.features]
         if len(plain) == len(names):
-            return base.read(names, window)
+            base.read_into(names, window, out)
+            return
         if self._side < 3 or self._side % 2 == 0:
             raise InputError(
                 f"Texture needs an odd window of 3 or more, not {self._side}. Correct --set "
@@ -45,7 +52,7 @@ class Textured(Layers):
         for band, measures in wanted.items():
             computed = texture.measure(values[band], measures, self._side)
             layers.update(zip((band + _JOINT + each for each in measures), computed, strict=True))
-        return np.stack([layers[name] for name in names])
+        np.stack([layers[name] for name in names], out=out)
 
 
 class _WithTextures(Mapping[str, Feature]):
