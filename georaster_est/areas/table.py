@@ -2,8 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,25 +40,54 @@ def as_table(dated: Dated, zones: Table | None, closing: list[str], **facts: obj
             for band, own in bands.items()
         ]
     figures = pd.concat([frame[:-1] for frame in frames], ignore_index=True)
-    table, summaries = Table(figures, Roles()), _records(figures)
+    table = Table(figures, Roles())
+    summaries = _Records(figures, labels * len(dated) if zones else [])
     if zones:
         repeated = pd.concat([zones.frame] * len(dated), ignore_index=True)
         added = {name: values.to_numpy() for name, values in figures.items()}
         table = with_new_columns(Table(repeated, zones.roles), added)
-        summaries = [{"zone": a} | b for a, b in zip(labels * len(dated), summaries, strict=True)]
     if (rest := (len(figures) + len(dated) * bool(labels[1:])) * len(bands) - _MOST_LINES) > 0:
         lines[_MOST_LINES:] = [f"... and {rest} more."]
-    overall = _records(pd.concat([frame[-1:] for frame in frames]))
+    overall = [*_Records(pd.concat([frame[-1:] for frame in frames]), [])]
     findings = {"bands": list(bands), "summaries": summaries, "overall": overall, **facts}
     findings |= summaries[0] if len(summaries) == 1 else {}
-    return replace(table, findings=findings, remark="\n".join(lines + closing))
+    remark = "\n".join(lines + closing)
+    return _Figures(**vars(table) | {"findings": findings, "remark": remark})
 
 
-def _records(figures: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows as plain values, with None for a missing one."""
-    texts = figures.astype({"date": str} if "date" in figures else {})
-    names, rows = list(figures), texts.to_numpy(object, na_value=None).tolist()
-    return [dict(zip(names, row, strict=True)) for row in rows]
+class _Figures(Table):
+    def summary(self) -> dict[str, object]:
+        found = super().summary()
+        return {key: [*each] if isinstance(each, _Records) else each for key, each in found.items()}
+
+
+@dataclass(frozen=True)
+class _Records(Sequence[dict[str, Any]]):
+    """Rows as plain values, with None for a missing one.
+
+    They are made when asked for, since they take ten times the memory of the table.
+    """
+
+    figures: pd.DataFrame
+    zones: list[str]
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if not isinstance(rows, slice):
+            first = range(len(self))[rows]
+            return self[first : first + 1][0]
+        texts = self.figures.iloc[rows].astype({"date": str} if "date" in self.figures else {})
+        texts = texts.to_numpy(object, na_value=None).tolist()
+        names, zones = list(self.figures), [{"zone": each} for each in self.zones[rows]]
+        return [
+            zone | dict(zip(names, row, strict=True))
+            for zone, row in zip(zones or [{}] * len(texts), texts, strict=True)
+        ]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self[:])
 
 
 def _place(column: str) -> int:

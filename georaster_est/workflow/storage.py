@@ -66,9 +66,7 @@ def storage(
 
     from georaster_est.domains.moisture.storage import NAME, Profile, spans_of
     from georaster_est.rastermath.calculator import written
-    from georaster_est.sampling.plots import with_new_columns
     from georaster_est.sources.pixel_samples import sample_pixels
-    from georaster_est.tables.predictors import measurements
 
     pairs = [f"{k}={v}" for k, v in depths.items()] if isinstance(depths, Mapping) else depths
     given, densities = opt.as_names(pairs), as_numbers(bulk_density, "--bulk-density")
@@ -77,6 +75,9 @@ def storage(
         return float(np.nanmedian(values)) if np.isfinite(values).any() else 0
 
     if all(map(is_rows, as_list(sources))):
+        from georaster_est.sampling.plots import with_new_columns
+        from georaster_est.tables.predictors import measurements
+
         if mask is not None or dates is not None:
             raise InputError("--mask and --dates are for maps. Choose rows with --where.")
         table = open_profiles(as_list(sources), reading, output, overwrite)

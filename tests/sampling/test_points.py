@@ -14,5 +14,5 @@ def test_many_points_take_a_read_for_each_block(write_raster, monkeypatch):
     windows, read = [], layers.read
     monkeypatch.setattr(layers, "read", lambda names, at: windows.append(at) or read(names, at))
     np.testing.assert_array_equal(pixels_at(layers, [*layers.features], rows, cols), expected)
-    assert len(windows) == 4
+    assert len(windows) == 4 + 1  # One point lies in a block above the grid.
     assert pixels_at(layers, [*layers.features], rows[:0], cols[:0]).shape == (2, 0)

@@ -17,6 +17,8 @@ from georaster_est.sampling.zonal import MOST_CLASSES
 from georaster_est.sources.layers import Layers
 from georaster_est.validation.survey import Indexes, Numbers
 
+_SORTED_AT_ONCE = 2**18
+
 
 class Drawn(NamedTuple):
     """Cells in the order in which they were drawn."""
@@ -89,26 +91,27 @@ class Cells:
             drawn = Drawn(keys[near], strata[near], rows + tile.row, cols + tile.col, kept)
             return drawn, dict(zip(codes.tolist(), sizes.tolist(), strict=True))
 
-        best: list[Drawn] = []
+        parts: list[Drawn] = []
         # Whole square millimetres add up alike in any order.
         areas: Counter[float] = Counter()
 
         def merge(tile: Window, found: tuple[Drawn, dict[float, float]] | None) -> None:
             if found:
-                best[:] = [
-                    _winners(Drawn(*map(np.hstack, zip(*best, found[0], strict=True))), count)
-                ]
+                parts.append(found[0])
+                # Sorting for every tile would go through the winners again and again.
+                if sum(len(each.keys) for each in parts) > len(parts[0].keys) + _SORTED_AT_ONCE:
+                    parts[:] = [_winners(parts, count)]
                 areas.update({code: round(size * 1e6) for code, size in found[1].items()})
                 _refuse_too_many(len(areas))
 
         tiles = list(self.extent.tiles(*self.layers.tile_shape(len(self.names))))
         parallel.for_each(job, tiles, merge, description="Drawing plots", workers=workers)
-        if not best:
+        if not parts:
             raise InputError(
                 "No cell has data in every source and lies within the masks and strata. Check "
                 "that they overlap; for polygons smaller than a pixel, give a finer --resolution."
             )
-        return best[0], {code: areas[code] / 1e6 for code in sorted(areas)}
+        return _winners(parts, count), {code: areas[code] / 1e6 for code in sorted(areas)}
 
     def _usable(self, tile: Window) -> tuple[Indexes, Pixels]:
         wanted = np.ones(tile.size, bool)
@@ -121,8 +124,12 @@ class Cells:
         return places, values if len(places) == tile.size else values.take(places, axis=1)
 
 
-def _winners(drawn: Drawn, count: int) -> Drawn:
-    order = np.lexsort([drawn.keys, drawn.strata])
+def _winners(parts: Sequence[Drawn], count: int) -> Drawn:
+    drawn = Drawn(*map(np.hstack, zip(*parts, strict=True)))
+    order = np.argsort(drawn.keys)
+    # Short whole numbers are sorted in linear time.
+    numbers = np.searchsorted(np.unique(drawn.strata), drawn.strata).astype(np.uint16)
+    order = order[np.argsort(numbers[order], kind="stable")]
     strata = drawn.strata[order]
     return drawn.take(order[np.arange(len(order)) - np.searchsorted(strata, strata) < count])
 
