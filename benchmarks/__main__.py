@@ -11,9 +11,12 @@ from pathlib import Path
 import georaster_est
 
 TOPICS = (
+    "default",
     "mapping",
     "models",
     "memory",
+    "growth",
+    "cluster",
     "kernels",
     "learning",
     "sampling",

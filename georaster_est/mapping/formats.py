@@ -10,16 +10,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import rasterio.shutil
 from rasterio.crs import CRS
 
 from georaster_est.core.errors import InputError
 from georaster_est.core.grid import Grid
 from georaster_est.core.output import VALID_FRACTIONS
+from georaster_est.mapping.cog import write_cog
 from georaster_est.mapping.draft import storage
 from georaster_est.rastermath.feature import FRACTIONS_TAG, Feature
 from georaster_est.sources.classes import with_exact_codes
-from georaster_est.sources.readers.gdal.library import open_dataset, small_cache
+from georaster_est.sources.readers.gdal.library import open_dataset
 from georaster_est.sources.readers.gdal.raster import RasterFile
 
 GEOTIFF = (".tif", ".tiff")
@@ -34,16 +34,6 @@ def check_format(path: Path) -> None:
         raise InputError(f"Writing {path} needs zarr: install the 'zarr' extra.")
 
 
-def _copy(draft: Path, path: Path, **options: object) -> None:
-    with _writing(), small_cache:
-        rasterio.shutil.copy(draft, path, **options)
-        # GDAL does not report a disk that fills as it closes the file. The last block shows it.
-        with open_dataset(path) as written:
-            *_, (last, window) = written.block_windows(written.count)
-            written.block_size(written.count, *last)
-            written.read(window=window)
-
-
 @contextmanager
 def _writing() -> Iterator[None]:
     try:
@@ -55,7 +45,7 @@ def _writing() -> Iterator[None]:
         raise OSError(str(error)) from error
 
 
-def write_fractions(fractions: Path, draft: Path, path: Path) -> None:
+def write_fractions(fractions: Path, draft: Path, path: Path, workers: int) -> None:
     """Store the valid ``fractions`` beside ``path``, and tie them to its ``draft`` by a tag."""
     with fractions.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -64,7 +54,7 @@ def write_fractions(fractions: Path, draft: Path, path: Path) -> None:
     shutil.copyfile(fractions, tagged)
     for each in (tagged, draft):
         write_tags(each, {FRACTIONS_TAG: digest})
-    _copy(tagged, record, driver="GTiff", tiled=True, compress="DEFLATE", zlevel=1)
+    write_cog(tagged, record, blended=True, workers=workers)
 
 
 def write_tags(draft: Path, tags: Mapping[str, str]) -> None:

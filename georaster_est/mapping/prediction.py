@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from affine import Affine
 
 from georaster_est.core.errors import InputError, listing
-from georaster_est.core.grid import Coordinates, Window, parse_crs, reproject_points
+from georaster_est.core.geodesy.crs import same_crs
+from georaster_est.core.grid import Coordinates, Grid, Window, parse_crs, reproject_points
+from georaster_est.core.positions import window_positions
 from georaster_est.core.progress import note
 from georaster_est.mapping.provenance import SAMPLED
 from georaster_est.mapping.rounding import round_layers
@@ -35,10 +38,17 @@ class Predicted(Layers):
     """
 
     spacing = 1
+    rounded = False
+    """Whether intervals and dissimilarity are shortened for a file. Read the estimate with them."""
 
     def __init__(self, model: Model, cells: Layers) -> None:
         self.upstream, self.grid, self.model = (cells,), cells.grid, model
         self._crs = parse_crs(model.crs) if model.crs and model.needs_coordinates else None
+        self._plane = None
+        if self._crs and self.grid.crs and not same_crs(self._crs, self.grid.crs):
+            # On so fine a grid, interpolated positions are within a thousandth of a cell.
+            step = self.grid.pixel_size / 20
+            self._plane = Grid(self._crs, Affine.scale(step, -step), 1, 1)
         self._unseen: set[tuple[str, float]] = set()
         bands = [
             (layer, index, feature)
@@ -98,10 +108,9 @@ class Predicted(Layers):
     ) -> dict[str, Pixels]:
         places = {name: self._places[name] for name in names if name in self._places}
         layers = list(dict.fromkeys(layer for layer, _ in places.values()))
-        if "interval" in layers and "estimate" not in layers:
-            layers.append("estimate")
         found = self.model.predict_bands(values, layers, xy) if layers else {}
-        round_layers(self.model.targets, found)
+        if self.rounded:
+            round_layers(self.model.targets, found)
         bands = {name: found[layer][index] for name, (layer, index) in places.items()}
         for name, band in bands.items():
             if categories := self.features[name].categories:
@@ -117,9 +126,7 @@ class Predicted(Layers):
         if names:
             values = cells.read(names, window).reshape(-1, window.size)
         if model.needs_coordinates:
-            rows, cols = np.indices(window.shape).reshape(2, -1) + 0.5
-            centres = self.grid.to_world(rows + window.row, cols + window.col)
-            xy = np.array(reproject_points(*centres, self.grid.crs, self._crs))
+            xy = self._centres(window).reshape(2, -1)
         if FRACTION in names:
             values, fraction = values[:-1], values[-1]
             # Each feature may have some pixels in a cell where no pixel has them all.
@@ -128,6 +135,15 @@ class Predicted(Layers):
         for name, band in zip(model.features, values, strict=True):
             self._recode(cells.features[name], band)
         return values, xy, fraction
+
+    def _centres(self, window: Window) -> Coordinates:
+        """The x and y of a window's cells, in the model's CRS."""
+        if self._plane:
+            return np.array(self._plane.to_world(*window_positions(self.grid, self._plane, window)))
+        rows, cols = (
+            np.arange(size) + (at + 0.5) for at, size in zip(window[:2], window.shape, strict=True)
+        )
+        return np.array(self.grid.to_world(rows[:, None], cols))
 
     def outside(self, values: Pixels, xy: Coordinates | None) -> Pixels:
         """1 for each cell that is outside some target's area of applicability; NaN if unmapped."""

@@ -258,13 +258,14 @@ def _write_geotiffs(
     workers: int | None,
     decorate: Decorate | None,
 ) -> None:
+    workers = workers or parallel.default_workers()
     for date, draft in drafts.items():
         file = file_for(path, date)
         if date in fractions:
-            formats.write_fractions(fractions[date], draft, file)
+            formats.write_fractions(fractions[date], draft, file, workers)
         if cog:
             blended = all(band.reducer is Reducer.MEAN or band.needs_area for band in bands)
-            write_cog(draft, file, blended, workers or parallel.default_workers())
+            write_cog(draft, file, blended, workers)
         else:
             draft.replace(file)
         formats.write_sidecar(file, bands, grid.crs)

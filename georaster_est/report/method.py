@@ -42,6 +42,9 @@ _TITLES = {
     "range": N_("Range of correlation"),
     "residual_kriging": N_("Kriging of the residuals"),
     "location": N_("Use of location"),
+    "network": N_("The network that maps in the blend's place"),
+    "units": N_("Units in its layers"),
+    "difference": N_("Squared difference from the blend, as a share of the blend's error"),
     "weight": N_("Weight"),
     "spatial_share": N_("Spatial share of the errors"),
 }

@@ -179,7 +179,7 @@ def deliver(
         **(known or {"model": None if output is None else model_digest(model)}),
     )
     for each in maps.values():
-        each.spacing = spacing(layout.extent)
+        each.spacing, each.rounded = spacing(layout.extent), output is not None
     if output is None:
         from georaster_est.mapping.arrays import remembering
 

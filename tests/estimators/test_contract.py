@@ -73,7 +73,7 @@ def test_learns_and_maps_as_it_predicts(name, task):
     details = getattr(fitted, "details_", {})
     assert json.loads(json.dumps(details, allow_nan=False)) == details
     shown = {"selected", "curves", "bars", "equation", "settings", "selection_steps", "screened"}
-    assert set(details) <= shown
+    assert set(details) <= {*shown, "network"}
     if "selected" in details:
         assert 0 in details["selected"]
         assert set(lower(fitted).inputs_used()) <= set(details["selected"])

@@ -1,5 +1,6 @@
 """Whatever goes wrong, existing files stay intact and nothing unfinished looks finished."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -112,14 +113,11 @@ def test_a_full_disk_loses_nothing(job, limit):
     assert_untouched(job)
 
 
-def test_a_map_that_gdal_cuts_short_without_a_word_is_not_published(job, monkeypatch):
-    def cut_short(draft, path, **options):
-        copy(draft, path, **options)
-        if options["driver"] == "COG":
-            os.truncate(path, path.stat().st_size - 100)
+def test_a_map_whose_disk_fills_as_it_is_packed_is_not_published(job, monkeypatch):
+    def no_room(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-    copy = rasterio.shutil.copy
-    monkeypatch.setattr(rasterio.shutil, "copy", cut_short)
+    monkeypatch.setattr("georaster_est.mapping.cog._packed", no_room)
     with pytest.raises(gre.OutputError, match="Cannot write"):
         gre.predict(job.model, job.stack, output=job.output, overwrite=True)
     assert_untouched(job)

@@ -85,7 +85,7 @@ def test_the_lattice_stands_in_for_a_stale_applicability_file(
     exact = gre.predict(model, scene, layers="applicability").sel(band="agb.dissimilarity").values
     nearest = np.minimum((np.arange(SIDE) + 1) // 3 * 3, SIDE - 3)
     found = everything(opened(path)[1].dissimilarity)[0]
-    np.testing.assert_allclose(found, exact[np.ix_(nearest, nearest)], rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found, exact[np.ix_(nearest, nearest)], rtol=5e-3, atol=1e-6)
 
 
 def test_only_this_maps_probabilities_are_taken(forest, write_raster, tmp_path):
