@@ -94,7 +94,8 @@ class Difference(Layers):
             ratio = layers.read([band], window)[0] / max(evidence.threshold, 1e-9)
             outside += beyond_experience(evidence, ratio, share) ** 2
             farthest = np.maximum(farthest, np.fmax(ratio, 0))
-        parts = errors.noise.spread(level).astype(np.float32), errors.drift(level), np.sqrt(outside)
+        noise: np.ndarray = errors.noise.spread(level).astype(np.float32)
+        parts = noise, errors.drift(level), np.sqrt(outside)
         sign = errors.sign(change, *parts)
         codes = np.where((sign == 0) & (farthest > 1), UNKNOWN, SAME + sign)
         asked = {*names}.intersection(self.layers["interval"])

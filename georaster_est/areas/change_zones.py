@@ -56,7 +56,7 @@ def splits(layers: Layers, memory: Memory | None, zones: Covering) -> "dict[str,
     return found
 
 
-def _evenness(shares: Numbers) -> Numbers:
+def _evenness(shares: np.ndarray) -> Numbers:
     """The more evenly an outline cuts a cell, the more the cell weighs."""
     return shares * (1 - shares).clip(0)
 

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,7 @@ def as_table(dated: Dated, zones: Table | None, closing: list[str], **facts: obj
     overall = [*_Records(pd.concat([frame[-1:] for frame in frames]), [])]
     findings = {"bands": list(bands), "summaries": summaries, "overall": overall, **facts}
     findings |= summaries[0] if len(summaries) == 1 else {}
-    remark = "\n".join(lines + closing)
-    return _Figures(**vars(table) | {"findings": findings, "remark": remark})
+    return _Figures(**vars(replace(table, findings=findings, remark="\n".join(lines + closing))))
 
 
 class _Figures(Table):

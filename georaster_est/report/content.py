@@ -4,12 +4,12 @@ import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Literal, NamedTuple
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from georaster_est.report import wording
-from georaster_est.report.figures import HALF, render
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Tone = Literal["plain", "caution", "warning"]
 
@@ -114,8 +114,11 @@ class Section:
     def say(self, *sentences: str) -> None:
         self.parts.append(wording.joined(*sentences))
 
-    def show(self, name: str, figure: Figure, *caption: str) -> None:
+    def show(self, name: str, figure: "Figure", *caption: str) -> None:
         """Build the figure and call this inside :func:`figures.drawing`."""
+        # A verdict alone, as QGIS shows after each verb, needs no matplotlib.
+        from georaster_est.report.figures import HALF, render
+
         wide = figure.get_figwidth() > HALF
         self.parts.append(Picture(name, wording.joined(*caption), render(figure), wide))
 

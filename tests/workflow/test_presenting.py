@@ -1,5 +1,7 @@
 """The layers and verdicts that the QGIS plugin is told of. tests/qgis has them drawn."""
 
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import geopandas
@@ -104,3 +106,8 @@ def test_the_further_files_of_a_grade_are_grouped_by_what_they_hold(kriged, tmp_
 def test_zones_are_among_the_main_fields_of_plots_to_map():
     (run,) = (each for each in describe()["dialogs"] if each["name"] == "run")
     assert {"ZONES", "ZONE_ID"} <= {each["key"] for each in run["fields"] if not each["expert"]}
+
+
+def test_a_verdict_is_worded_without_matplotlib():
+    code = "import sys, georaster_est.report.verdict; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -129,12 +129,12 @@ class GradeChances(Layers):
         crs = parse_crs(evidence.crs) if evidence.crs else None
         return np.array(reproject_points(x, y, self.grid.crs, crs))
 
-    def _probabilities(self, band: str, above: Mapping[str, Numbers]) -> list[Numbers]:
+    def _probabilities(self, band: str, above: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """For each grade, from each metal's chances of passing its limits."""
         own = [above[metal] for metal in self._bands[band]]
         passing = self._dependence.any_above(own) if own[1:] else own[0]
         # Past a limit that a metal lacks, the next one counts for both.
-        rising = [0, *itertools.accumulate(passing[::-1], np.maximum), 1]
+        rising: list[Any] = [0, *itertools.accumulate(passing[::-1], np.maximum), 1]
         return [higher - lower for lower, higher in itertools.pairwise(rising)][::-1]
 
     def provenance(self, own_scene: bool) -> Provenance:
