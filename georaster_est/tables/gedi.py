@@ -124,6 +124,7 @@ def _read_granule(file: Path) -> Iterator[tuple[str, pd.DataFrame, Counter[str]]
     import netCDF4
 
     from georaster_est.sources.readers.cf.stores import NETCDF_LOCK
+    from georaster_est.sources.readers.netcdf_names import open_netcdf
 
     unfiltered = set()
     try:
@@ -133,7 +134,9 @@ def _read_granule(file: Path) -> Iterator[tuple[str, pd.DataFrame, Counter[str]]
             with (
                 NETCDF_LOCK,
                 ignored_warnings("WARNING: .*(unsupported|skipping)"),
-                netCDF4.Dataset("granule" if member else file, memory=memory) as granule,
+                netCDF4.Dataset("granule", memory=memory)
+                if member
+                else open_netcdf(file) as granule,
             ):
                 for name, group in granule.groups.items():
                     if name.startswith("BEAM") and (beam := _Beam(group, file)).product:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from georaster_est.core.errors import InputError, listing
 from georaster_est.core.progress import note
+from georaster_est.sources.readers.netcdf_names import netcdf_store
 from georaster_est.tables import headers
 
 if TYPE_CHECKING:
@@ -30,7 +31,10 @@ def is_station_file(given: object) -> bool:
     import xarray as xr
 
     # The reader of rasters says what is wrong with a file that does not open.
-    with contextlib.suppress(OSError, ValueError), xr.open_dataset(given, decode_cf=False) as data:
+    with (
+        contextlib.suppress(OSError, ValueError),
+        xr.open_dataset(netcdf_store(given), decode_cf=False) as data,
+    ):
         x, y = (_find(data, axis) for axis in ("longitude", "latitude"))
         listed = x and y and data[x].ndim == 1 and data[x].dims == data[y].dims
         return bool(listed) or str(data.attrs.get("featureType")).lower().startswith("timeseries")
@@ -46,7 +50,7 @@ def read_series(path: Path) -> pd.DataFrame:
             f"{path} holds no station series (featureType timeSeries), or is damaged. If it is a "
             "grid, give it as a source."
         )
-    data = _unragged(xr.load_dataset(path, decode_timedelta=False))
+    data = _unragged(xr.load_dataset(netcdf_store(path), decode_timedelta=False))
     times = [name for name, each in data.variables.items() if each.dtype.kind == "M"]
     bounds = {name: data[name].attrs.get("bounds") for name in times}
     time = min(

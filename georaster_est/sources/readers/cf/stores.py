@@ -24,6 +24,7 @@ from georaster_est.core import progress
 from georaster_est.core.errors import InputError, redact
 from georaster_est.sources.readers.cf.computed import ComputedChunks, fits
 from georaster_est.sources.readers.netcdf3 import check_whole
+from georaster_est.sources.readers.netcdf_names import netcdf_store
 
 Box = Mapping[Hashable, slice]
 """A start and a stop along each dimension of a variable."""
@@ -142,9 +143,12 @@ class NetcdfFile(_File):
             self._open("/")
 
     def _open(self, group: str) -> None:
-        handle = xr.backends.NetCDF4DataStore.open(self._path, group=group)
+        handle = netcdf_store(self._path, group)
         self._handles.append(handle)
         self.groups[group] = xr.open_dataset(handle, decode_cf=False, cache=False)
+        # xarray would give the library's name for the file, which may not be its path.
+        for variable in self.groups[group].variables.values():
+            variable.encoding["source"] = self._path
         for inner in [each.path for each in handle.ds.groups.values()]:
             self._open(inner)
 
