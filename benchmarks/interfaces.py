@@ -112,7 +112,7 @@ def _jobs(work: Path, side: int, count: int, *, demo: bool) -> Iterator[Job]:
     yield job("stations", "days.csv", files=str(out / "stations.csv"), day_ends="00:00")
     yield job("storage", "storage.tif", sources=[str(out / "moisture.tif")])
     if demo:
-        yield job("demo", "demo")
+        yield job("demo", "demo", "(which QGIS does not map)")
     assert done | {"info", "demo"} == {*VERBS}, "a verb is not timed"
 
 
