@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL, so dask threads run side by side."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # numba raises this if no cache folder is writable. Each run then compiles.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _KernelCache(function)

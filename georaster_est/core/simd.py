@@ -22,7 +22,9 @@ REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES 
 LANES = 64 if REGISTER_BYTES == 64 else 16
 """Pixels to work on at once, so that four float32 sums take half of the registers."""
 
-inlined: Any = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+inlined: Any = register_jitable(
+    forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+)
 """Decorates a helper that is inlined into kernels. It has no reference counts: never allocate."""
 
 

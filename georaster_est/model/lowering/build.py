@@ -11,6 +11,7 @@ from georaster_est.model.operators import (
     Chain,
     Concatenate,
     Kernel,
+    Layer,
     Linear,
     Link,
     Median,
@@ -179,6 +180,12 @@ def _composed(first: Operator, second: Operator) -> Operator | None:
             )
             limits = (ends[:, scaling.columns] - scaling.offset) / scaling.divisor
             return _changed(second, limits=np.sort(limits, axis=0))
+        case Network(), Linear() if second.n_outputs <= first.n_outputs:
+            *hidden, last = first.layers
+            if last.activation == "identity":
+                weights, bias = second.weights @ last.weights, second.weights @ last.bias
+                last = Layer(weights=weights, bias=bias + second.bias, activation="identity")
+                return _changed(first, layers=[*hidden, last])
         case Scale(), Linear():
             return _composed(_as_linear(first), second)
         case Linear() | Kernel(), Scale():
