@@ -18,6 +18,7 @@ Indexes = NDArray[np.int64]
 
 BATCH = 20_000
 """Plots traced at once: a million circles would need gigabytes of scratch space."""
+_MOST_VERTICES = 2**18
 # Rounding leaves about this much cover in pixels that a plot does not touch.
 _DUST = 1e-10
 _CIRCLE = np.exp(2j * np.pi * (np.arange(65) % 64) / 64)
@@ -52,15 +53,20 @@ class Outlines:
     @classmethod
     def trace(cls, shapes: NDArray[np.object_], grid: Grid, radius: float | None) -> "Outlines":
         """Shapes in the grid's CRS. A point is a circle, else the pixel under it."""
-        if len(shapes) > BATCH:
-            batches = np.split(shapes, range(BATCH, len(shapes), BATCH))
-            traced = [cls.trace(batch, grid, radius) for batch in batches]
+        # A point may become a circle.
+        vertices = np.cumsum(np.maximum(shapely.get_num_coordinates(shapes), len(_CIRCLE)))
+        if len(cuts := np.flatnonzero(np.diff(vertices // _MOST_VERTICES)) + 1):
+            traced = [cls._trace(batch, grid, radius) for batch in np.split(shapes, cuts)]
             return cls(
                 np.concatenate([each.rows for each in traced]),
                 np.concatenate([each.cols for each in traced]),
                 _starts(np.concatenate([np.diff(each.ring_starts) for each in traced])),
                 _starts(np.concatenate([np.diff(each.plot_starts) for each in traced])),
             )
+        return cls._trace(shapes, grid, radius)
+
+    @classmethod
+    def _trace(cls, shapes: NDArray[np.object_], grid: Grid, radius: float | None) -> "Outlines":
         parts, owners = shapely.get_parts(shapes, return_index=True)
         if radius and grid.encircles:
             parts, owners = _circles_cut_at_seam(parts, owners, grid, radius)

@@ -121,7 +121,9 @@ def sample_stack(
             f"features: {listing(plots.labels(empty))}."
         )
     columns = {name: values[name] for name in names} | gaps | {VALID_FRACTION: valid}
-    table = with_new_columns(plots, columns | mostly_empty_column(plots, shares))
+    columns |= mostly_empty_column(plots, shares)
+    del shares
+    table = with_new_columns(plots, columns)
     recipe = stack.recipe(names, grid, _median_area(areas, bare, grid))
     findings = dict(table.findings)
     days = cast("dict[str, Any]", findings.pop(DAYS, {}))

@@ -84,10 +84,9 @@ class Totals:
     def class_weights(self, layer: int) -> dict[float, NDArray[Any]]:
         """For each code that occurs, its weight in each plot."""
         plots, codes, weights = self.tallies[layer]
-        return {
-            code: np.bincount(plots.astype(int), weights * (codes == code), len(self.sums))
-            for code in np.unique(codes).tolist()
-        }
+        (found, which), count = np.unique(codes, return_inverse=True), len(self.sums)
+        table = np.bincount(which * count + plots.astype(int), weights, len(found) * count)
+        return dict(zip(found.tolist(), table.reshape(len(found), count), strict=True))
 
 
 @dataclass(frozen=True)

@@ -212,12 +212,13 @@ def _write_parquet(table: Rows, path: Path) -> None:
     import pyarrow.parquet
 
     buffer = io.BytesIO()
-    table.frame.to_parquet(buffer, index=False, compression=None)
-    rows = pyarrow.parquet.ParquetFile(buffer)
+    table.frame.to_parquet(buffer, index=False, compression=None, row_group_size=2**16)
+    pyarrow.default_memory_pool().release_unused()
+    rows = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(buffer.getbuffer()))
     metadata = {**rows.schema_arrow.metadata, METADATA_KEY: _metadata(table)}
     with pyarrow.parquet.ParquetWriter(path, rows.schema_arrow.with_metadata(metadata)) as file:
-        for batch in rows.iter_batches():
-            file.write_batch(batch)
+        for group in range(rows.num_row_groups):
+            file.write_table(rows.read_row_group(group))
 
 
 _WRITERS = {

@@ -27,6 +27,7 @@ LARGE_BYTES = CACHE_BYTES // 8
 """Smaller pieces stay in GDAL's cache for as long as neighbouring windows need them."""
 # A window has 256 to 1024 pixels a side. It takes most of a smaller piece anyway.
 _LARGE_STRIP, _LARGE_TILE = 512**2, 1024**2
+_MANY_BANDS = 128
 _SEQUENTIAL_DRIVERS = ("PNG", "JPEG")
 _SHARED_BYTES = 2**30
 # One piece is decoded at a time, since each may take much of the memory.
@@ -134,7 +135,8 @@ class Unpacked:
             self._lacks_room = True
             progress.note(
                 f"{self._label} is slow to read: its blocks are large, and {tempfile.gettempdir()} "
-                "has no room to unpack them. Convert it with gdal_translate -co TILED=YES."
+                "has no room to unpack them. Convert it with gdal_translate -co TILED=YES -co "
+                "INTERLEAVE=BAND."
             )
             return
         self._scratch = scratch = self._scratch or _Scratch.shared()
@@ -220,7 +222,9 @@ def _layout(dataset: Any) -> _Layout | None:
     least = _LARGE_STRIP if width == dataset.width else _LARGE_TILE
     interleaved = dataset.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") == "PIXEL"
     size = rows * row_bytes
-    if not ((rows * width > least and size > LARGE_BYTES) or (interleaved and size > CACHE_BYTES)):
+    # Each thread holds a tile thrice, and windows of hundreds of bands leave no memory for that.
+    deep = interleaved and size > CACHE_BYTES / (3 if dataset.count > _MANY_BANDS else 1)
+    if not ((rows * width > least and size > LARGE_BYTES) or deep):
         return None
     height = math.ceil(LARGE_BYTES / row_bytes) if sequential else height
     return _Layout((height, width), bool(sequential), interleaved)
