@@ -143,11 +143,12 @@ class Outlines:
         """
         heights, widths = (boxes[:, 2:] - boxes[:, :2]).T
         room = int((heights * widths).sum())
-        found = np.zeros(len(plots) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-        steps = np.zeros((heights * (widths + 1)).max(initial=0))
+        starts, indexes = np.zeros(len(plots) + 1, np.int64), np.empty(room, np.int64)
+        shares, steps = np.empty(room), np.zeros((heights * (widths + 1)).max(initial=0))
         rings = self.rows, self.cols, self.ring_starts, self.plot_starts
-        count = _cover(*rings, plots, boxes, *window[:2], window.width, steps, *found)
-        return found[0], found[1][:count], found[2][:count]
+        place = window.row, window.col, window.width
+        count = _cover(*rings, plots, boxes, *place, steps, starts, indexes, shares)
+        return starts, indexes[:count], shares[:count]
 
 
 def sum_runs(starts: Indexes, values: Coordinates) -> Coordinates:

@@ -26,7 +26,7 @@ def open_netcdf(path: str | os.PathLike[str], mode: str = "r") -> Any:
             if small
             else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         )
-    return netCDF4.Dataset("memory", memory=memory)  # type: ignore[arg-type]
+    return netCDF4.Dataset("memory", memory=memory)
 
 
 def netcdf_store(path: str | os.PathLike[str], group: str | None = None) -> Any:
