@@ -223,7 +223,8 @@ def _check_classes(name: str, tally: Numbers) -> None:
 def _batches(reading: Reading, boxes: Indexes) -> Iterator[tuple[Window, Indexes]]:
     """Windows to read, with the plots in each: together where plots are dense, else one by one."""
     height, width = reading.layers.tile_shape(len(reading.names) + reading.further)
-    inside = _clip(boxes[reading.plots], reading.extent)
+    # Near a pole, a world map's extent may overflow whole numbers.
+    inside = _clip(boxes[reading.plots], reading.extent).astype(np.int64)
     hit = _sizes(inside) > 0
     first = inside[hit, :2] // (height, width)
     spans = (inside[hit, 2:] - 1) // (height, width) - first + 1
