@@ -36,6 +36,8 @@ _METAVARS = {
 def main() -> None:
     # Dask runs a tile on each core already.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Compiling would colour messages that nobody sees, for a twentieth of its time.
+    os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -19,6 +19,7 @@ from georaster_est.mapping.cog import write_cog
 from georaster_est.mapping.draft import storage
 from georaster_est.rastermath.feature import FRACTIONS_TAG, Feature
 from georaster_est.sources.classes import with_exact_codes
+from georaster_est.sources.readers import netcdf_names
 from georaster_est.sources.readers.gdal.library import open_dataset
 from georaster_est.sources.readers.gdal.raster import RasterFile
 
@@ -121,9 +122,11 @@ def write_cube(
     # The drafts are on this machine, which a cluster's workers may not see.
     with dask.config.set(scheduler="synchronous"):
         try:
-            if path.suffix.lower() == ".nc":
-                cube.to_netcdf(path, engine="netcdf4")
-            else:
+            if path.suffix.lower() != ".nc":
                 cube.to_zarr(path, consolidated=False)
+            elif netcdf_names.ASCII_ONLY and not str(path.absolute()).isascii():
+                path.write_bytes(cube.to_netcdf(engine="netcdf4"))
+            else:
+                cube.to_netcdf(path, engine="netcdf4")
         except RuntimeError as error:
             raise OSError(str(error)) from error

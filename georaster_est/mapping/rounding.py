@@ -8,6 +8,7 @@ from georaster_est.rastermath.feature import Pixels
 
 # The largest step, as a share of the distance from the estimate, or from the threshold.
 _END, _INDEX = np.float32(1 / 64), np.float32(1)
+_SIZE, _ROOM = np.float32(1 / 128), np.float32(2**23)
 
 
 def round_layers(targets: list[Target], found: dict[str, Pixels]) -> None:
@@ -21,6 +22,7 @@ def round_layers(targets: list[Target], found: dict[str, Pixels]) -> None:
             index, _ = next(indexes), next(indexes)
             _round(index, np.full_like(index, target.threshold), _INDEX, *_ends((None, None)))
         if "interval" in found and target.bands("interval"):
+            assert estimate is not None
             for end in (next(ends), next(ends)):
                 _round(end, estimate, _END, *_ends(target.bounds))
 
@@ -31,12 +33,16 @@ def _ends(bounds: tuple[float | None, float | None]) -> tuple[np.float32, np.flo
 
 
 @kernel
-def _round(values: Pixels, fixed: Pixels, share: float, low: float, high: float) -> None:
+def _round(
+    values: Pixels, fixed: Pixels, share: np.float32, low: np.float32, high: np.float32
+) -> None:
     """To a power of two: at most 1/128 of the value, and ``share`` of its way to ``fixed``."""
     for cell in range(len(values)):
         value = values[cell]
-        most = np.float32(min(abs(value) * np.float32(1 / 128), abs(value - fixed[cell]) * share))
-        step = np.int32(most.view(np.int32) & 0x7F800000).view(np.float32)
-        rounded = np.rint(value / step) * step
+        size, way = value * _SIZE, (value - fixed[cell]) * share
+        way = way if (way > 0) == (size > 0) else -way
+        # Beside a number that is 2**23 times the step, float32 has no room for anything finer.
+        large = (way if (way < size) == (size > 0) else size) * _ROOM
+        rounded = (value - large) + large
         is_inside = (low < value) & (value < high) & (low <= rounded) & (rounded <= high)
         values[cell] = rounded if is_inside else value

@@ -53,7 +53,8 @@ class Patches(NamedTuple):
         # Arrays that were unpickled may be read-only, which would need another compilation.
         x, *arrays = (np.require(each, None, ["C", "W"]) for each in (coordinates, *self[3:]))
         shape = get_args(Weighting).index(self.function), float(self.length), int(self.power)
-        _blend(x, shape, *arrays, np.zeros((len(x), _DOUBLES)), out)  # type: ignore[call-arg]
+        scratch = np.zeros((len(x), _DOUBLES)), *np.zeros((2, len(x)))
+        _blend(x, shape, *arrays, *scratch, out)  # type: ignore[call-arg]
         return out[:count]
 
 
@@ -91,10 +92,11 @@ def _blend(
     points: np.ndarray,
     weights: np.ndarray,
     block: np.ndarray,
+    least: np.ndarray,
+    most: np.ndarray,
     out: np.ndarray,
 ) -> None:
     n_axes, count = x.shape
-    least, most = np.empty(n_axes), np.empty(n_axes)
     for start in range(0, count, _DOUBLES):
         for axis in range(n_axes):
             least[axis], most[axis] = np.inf, -np.inf
