@@ -24,6 +24,7 @@ from georaster_est.estimators.functions import (
 _PRIOR_MEAN = np.log([0.5, 0.3, 0.2, 0.05, 0.3])
 _PRIOR_SPREAD = np.array([1.5, 2.0, 2.0, 2.0, 1.2])
 _LEAST_NOISE = 1e-4
+_BLOCK_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,13 @@ def tuned(rows: Rows, freedom: float) -> Covariance:
     return Covariance.of(found.x)
 
 
+def _own_effects(values: np.ndarray, plots: np.ndarray, at: Covariance) -> np.ndarray:
+    """For generalised least squares: the part of each plot's mean that is its own effect."""
+    _, plots, sizes = np.unique(plots, return_inverse=True, return_counts=True)
+    shares = (1 - np.sqrt(at.noise / (at.noise + sizes * at.plot))) / sizes
+    return (csr_array((shares[plots], (plots, np.arange(len(plots))))) @ values)[plots]
+
+
 def posterior_mean(rows: Rows, at: Covariance, centres: np.ndarray) -> Function:
     """The fit. Only the rows ``centres`` carry radial terms, but all rows inform them."""
     # Features that barely move the distance are not worth reading.
@@ -121,21 +129,23 @@ def posterior_mean(rows: Rows, at: Covariance, centres: np.ndarray) -> Function:
     points = z[centres]
     # The jitter also keeps the weights small enough to be summed in float32.
     root = np.linalg.cholesky(radial(points, points, at.gamma) + 1e-4 * np.eye(len(points)))
-    design = np.hstack([radial(z, points, at.gamma), z, np.ones((len(z), 1)), rows.y - mean])
-    if rows.n_plots < len(rows):
-        # Generalised least squares: take out the part of a plot's mean that is its own effect.
-        sizes = np.bincount(rows.plots)[:, None]
-        sums = csr_array((np.ones(len(z)), (rows.plots, np.arange(len(z))))) @ design
-        own = 1 - np.sqrt(at.noise / (at.noise + sizes * at.plot))
-        design -= (sums / sizes * own)[rows.plots]
-    design *= rows.root_weights
+    rest = np.hstack([z, np.ones((len(z), 1)), rows.y - mean])
+    products = np.zeros((len(points) + rest.shape[1],) * 2)
+    # In blocks of whole plots, so that memory does not grow with the rows.
+    blocks, roots = rows.plots * (len(z) // _BLOCK_ROWS + 1) // rows.n_plots, rows.root_weights
+    for block in blocks == np.unique(blocks)[:, None]:
+        design = np.hstack([radial(z[block], points, at.gamma), rest[block]])
+        if rows.n_plots < len(rows):
+            design -= _own_effects(design, rows.plots[block], at)
+        design *= roots[block]
+        products += design.T @ design
     # In this basis the weights are independent beforehand, with a variance of 1.
     basis = block_diag(
         np.sqrt(at.radial) * lapack.dtrtri(root, lower=1)[0].T,
         np.sqrt(at.linear) * np.eye(z.shape[1]),
         1,
     )
-    gram, moments = np.hsplit(basis.T @ (design.T @ design)[: len(basis)], [len(basis)])
+    gram, moments = np.hsplit(basis.T @ products[: len(basis)], [len(basis)])
     weights = basis @ cho_solve(cho_factor(gram @ basis + at.noise * np.eye(len(basis))), moments)
     curved = Radial(at.gamma, points, weights[: len(points)], mean + weights[-1])
     straight = LinearMap(weights[len(points) : -1], np.zeros_like(mean))

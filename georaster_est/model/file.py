@@ -21,7 +21,8 @@ from georaster_est.model.arrays import ArrayStore
 FORMAT = 3
 MAX_BYTES = 1024 * 2**20
 """Of all members together, unpacked."""
-MAX_MANIFEST_BYTES = 32 * 2**20
+MAX_MANIFEST_BYTES = 64 * 2**20
+"""Enough for the ids of two million lidar shots."""
 MAX_ARRAYS = 50_000
 
 _MANIFEST = "manifest.json"

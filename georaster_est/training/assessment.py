@@ -52,7 +52,7 @@ def held_out(fitted: Fit, samples: Samples, rows: Indexes) -> Numbers:
     """What an :class:`Assessment` takes of one fold."""
     predicted = fitted.predict(samples, rows)  # It refuses values that are not finite.
     if samples.response.classes:
-        return fitted.evaluate(samples.inputs[:, rows]).astype(np.float64)
+        return fitted.evaluate(samples.inputs.take(rows, axis=1)).astype(np.float64)
     return predicted
 
 

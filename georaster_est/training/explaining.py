@@ -15,13 +15,15 @@ from georaster_est.model.target import Effect, Importance
 from georaster_est.training.samples import Samples
 from georaster_est.validation.importance import collinear_groups
 from georaster_est.validation.scores import Indexes, Numbers
+from georaster_est.validation.structure import at_most
 
 _EFFECTS, _EFFECT_STEPS, _EFFECT_ROWS = 4, 15, 100
+_RANKED_ROWS = 20_000
 
 
 def feature_groups(samples: Samples, categorical: Collection[str]) -> list[list[str]]:
     nominal = np.array([name in categorical for name in samples.features])
-    groups = collinear_groups(samples.values.astype(np.float64), nominal)
+    groups = collinear_groups(samples.values[:, at_most(len(samples.rows), _RANKED_ROWS)], nominal)
     return [[samples.features[band] for band in group] for group in groups]
 
 
@@ -97,7 +99,8 @@ def effects(
 
 def correlations(samples: Samples, categorical: Collection[str]) -> dict[str, float]:
     found, observed = {}, samples.observed
-    for name, band in zip(samples.features, samples.values.astype(np.float64), strict=True):
+    for name, values in zip(samples.features, samples.values, strict=True):
+        band = values.astype(np.float64)
         if name in categorical:
             if not samples.response.classes:
                 found[name] = _correlation_ratio(band, observed)

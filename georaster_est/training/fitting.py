@@ -25,10 +25,11 @@ from georaster_est.training.ground import Plane
 from georaster_est.training.learning import Fit, Learner, fit, run_fits
 from georaster_est.training.samples import Predictors, Samples
 from georaster_est.training.uncertainty import uncertainty
-from georaster_est.validation.applicability import index_factors, index_threshold
+from georaster_est.validation.applicability import MOST_PLOTS, index_factors, index_threshold
 from georaster_est.validation.importance import permuted_errors
 from georaster_est.validation.scores import Indexes, Numbers
 from georaster_est.validation.splitter import Folds
+from georaster_est.validation.structure import at_most
 
 # Predictions per group of features over all folds, which keeps importance cheap beside fitting.
 _PERMUTED_ROWS = 2000
@@ -120,8 +121,8 @@ def fit_model(
     ]
     needed = {name for target in targets for name in target.features}
     features = [] if predictors.on_coordinates else [n for n in predictors.names if n in needed]
-    trained = predictors.values[:, np.unique(np.concatenate([each.rows for each in samples]))]
-    bands = dict(zip(predictors.names, trained, strict=True))
+    trained = np.unique(np.concatenate([each.rows for each in samples]))
+    bands = dict(zip(predictors.names, predictors.values, strict=True))
     categories = {n: levels for n, levels in predictors.categories.items() if n in features}
     given = learner.estimator(targets[0].task).get_params(deep=False)
     return Model(
@@ -134,7 +135,7 @@ def fit_model(
         features=features,
         categories=categories,
         ranges={
-            name: np.nanquantile(bands[name].astype(np.float64), np.linspace(0, 1, 5)).tolist()
+            name: np.nanquantile(bands[name][trained].astype(float), np.linspace(0, 1, 5)).tolist()
             for name in features
             if name not in categories
         },
@@ -172,15 +173,17 @@ def _target(
         for folds, found in zip(study.folds, outcomes, strict=True)
     )
     used, importance = set(samples.features), []
-    weights = samples.inputs.std(axis=1, ddof=1, dtype=np.float64)  # x and y keep their scale.
     if study.groups:
         # Even a constant model needs a feature, to know where there is anything to map.
         used = study.used(final) or {samples.features[0]}
         errors = np.array([outcome.errors for outcome in outcomes[0]])
         importance = explaining.importances(study.groups, errors, np.bincount(headline.fold))
         weights = explaining.column_weights(samples, importance, used)
+    else:
+        weights = samples.inputs.std(axis=1, ddof=1, dtype=np.float64)  # x and y keep their scale.
     kept = explaining.columns_of(samples, used)
-    dissimilarity, index = _dissimilarity(samples.inputs[kept], weights[kept], headline.folds)
+    inputs = samples.inputs if len(kept) == len(samples.inputs) else samples.inputs[kept]
+    dissimilarity, index = _dissimilarity(inputs, weights[kept], headline.folds)
     threshold = index_threshold(index)
     names = [column.name(predictors.categories) for column in samples.columns]
     extras, rules = _errors(headline, final, outcomes[0])
@@ -230,14 +233,18 @@ def _target(
 
 def _dissimilarity(inputs: Bands, weights: Numbers, folds: Folds) -> tuple[Nearest, Numbers]:
     """The index against all rows, and each held-out row's against its fold's training rows."""
-    factors = index_factors(inputs.T.astype(np.float64), weights)
-    points = inputs.T * (factors > 0)
+    known = at_most(inputs.shape[1], MOST_PLOTS)
+    sample = inputs.T[known].astype(np.float64)
+    factors = index_factors(sample, weights * (np.ptp(sample, axis=0) > 0))
+
+    def nearest(rows: Indexes) -> Nearest:
+        points = inputs.T[rows[at_most(len(rows), MOST_PLOTS)]] * (factors > 0)
+        return Nearest(points=np.unique(points, axis=0), factors=factors)
+
     indexes = [
-        Nearest(points=points[train], factors=factors).evaluate(inputs[:, test])[0]
-        for train, test in folds.splits
+        nearest(train).evaluate(inputs.take(test, axis=1))[0] for train, test in folds.splits
     ]
-    everything = Nearest(points=np.unique(points, axis=0), factors=factors)
-    return everything, np.concatenate(indexes, dtype=np.float64)
+    return nearest(known), np.concatenate(indexes, dtype=np.float64)
 
 
 def _reading_only(operator: Operator | Opaque, columns: Indexes) -> Operator | Opaque:

@@ -148,7 +148,7 @@ class Fit:
 
     def predict(self, samples: Samples, rows: Indexes) -> Numbers:
         """The target on its fitted scale, or the index of its class."""
-        found = self.evaluate(samples.inputs[:, rows])
+        found = self.evaluate(samples.inputs.take(rows, axis=1))
         if self.residual and samples.local is not None:
             found += self.residual.evaluate(samples.local[:, rows])
         if not np.isfinite(found).all():
@@ -226,7 +226,7 @@ def _fit_estimator(
         extra |= {"groups": None, "dates": layout.dates[rows]}
     elif is_auto and revisited(layout, rows, _SERIES_VISITS):
         extra |= {"groups": layout.units[rows], "dates": layout.dates[rows]}
-    x: Any = samples.inputs[:, rows].T.astype(np.float64, order="C")
+    x: Any = samples.inputs.T[rows].astype(np.float32 if is_auto else np.float64, "C", copy=False)
     names = None
     is_given = not isinstance(learner.method, str)
     columns = [column.name(samples.categories) for column in samples.columns]

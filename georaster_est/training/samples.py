@@ -163,7 +163,8 @@ def select_samples(predictors: Predictors, response: Response, observed: Numbers
         reasons.append((Statement.of("no_weight"), weightless & ~np.isnan(observed)))
     wanted = ~np.any([mask for _why, mask in reasons], axis=0)
     kept, dropped = _usable_features(predictors, wanted)
-    missing = np.isnan(predictors.values[kept]) & wanted
+    absent = np.isnan(predictors.values)
+    missing = absent[kept] & wanted
     if missing.any():
         gaps = [predictors.names[kept[band]] for band in np.flatnonzero(missing.any(axis=1))]
         reasons.append((Statement.of("no_features", features=gaps), missing.any(axis=0)))
@@ -196,7 +197,9 @@ def select_samples(predictors: Predictors, response: Response, observed: Numbers
         note(f"Training '{name}' on {len(rows)} of {len(table)} rows. Left out: {losses}.")
     response, observed = _without_absent_classes(table, response, observed[rows], labels[rows])
 
-    features, values = [predictors.names[band] for band in kept], predictors.values[kept][:, rows]
+    features, values = [predictors.names[band] for band in kept], predictors.values
+    if (len(kept), len(rows)) != values.shape:
+        values = values[np.ix_(kept, rows)]
     columns = [
         Column(feature=feature, code=code)
         for feature, band in zip(features, values, strict=True)
@@ -208,7 +211,7 @@ def select_samples(predictors: Predictors, response: Response, observed: Numbers
             f"All rows of {table.name} have the same id or place, so none can be held out. "
             "Check --id, --x and --y, or for a series name the dates with --time."
         )
-    on_map = np.isnan(predictors.values[kept]).sum(axis=0) == 0
+    on_map = ~absent[kept].any(axis=0)
     local = predictors.plane.local[:, rows] if predictors.plane else None
     return Samples(
         response,
@@ -232,9 +235,9 @@ def _usable_features(
     """The bands worth keeping, and for each other feature, the kind of reason why it is not."""
     if predictors.on_coordinates:
         return [0, 1], {}
-    values, dropped = predictors.values[:, wanted], {}
-    for name, band in zip(predictors.names, values, strict=True):
-        known = band[~np.isnan(band)]
+    dropped = {}
+    for name, band in zip(predictors.names, predictors.values, strict=True):
+        known = band[wanted & ~np.isnan(band)]
         distinct = len(np.unique(known))
         if distinct < 2:
             dropped[name] = "constant" if distinct else "empty"
@@ -244,7 +247,7 @@ def _usable_features(
             dropped[name] = "names"
     kept = [band for band, name in enumerate(predictors.names) if name not in dropped]
     # Rows with no feature at all, such as plots off the raster, do not count against any feature.
-    missing = np.isnan(values) | predictors.mostly_empty[:, wanted]
+    missing = (np.isnan(predictors.values) | predictors.mostly_empty).compress(wanted, axis=1)
     missing = missing[:, ~missing[kept].all(axis=0)]
     while len(kept) > 1 and missing.size and missing[kept].any(axis=0).mean() > 0.5:
         worst = kept.pop(int(missing[kept].sum(axis=1).argmax()))

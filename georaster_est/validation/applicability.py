@@ -5,6 +5,8 @@ from scipy.spatial.distance import cdist
 
 from georaster_est.validation.scores import Numbers
 
+MOST_PLOTS = 10_000
+"""The index is measured to this many random plots at most, or each cell would take ever longer."""
 # Past 3000 rows the mean distance is sampled. It scales the index and its threshold alike.
 _MOST_PAIRS = 3000**2
 

@@ -98,6 +98,13 @@ def count(codes: Indexes) -> int:
     return len(np.unique(codes[codes >= 0]))
 
 
+def at_most(rows: int, most: int) -> Indexes:
+    """Every one of so many ``rows``, or always the same random ones, in order."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
 def codes(*columns: ArrayLike) -> Indexes:
     """A number for each distinct row of the ``columns``; -1 where one of them is missing."""
     frame = pd.DataFrame(dict(enumerate(columns)))
@@ -122,7 +129,13 @@ def duplicate_rows(values: NDArray[np.floating], observed: Numbers) -> Indexes:
     Among a few categories, equal rows are not copies, and holding them out together would hide
     whole categories from the model.
     """
-    alike, many = codes(*values), np.clip(len(observed) / 3, 5, 10)
+    alike = codes(values[0]).copy()
+    for feature in values[1:]:
+        # Most rows are told apart by the first few features.
+        if len(tied := np.flatnonzero(np.bincount(alike)[alike] > 1)):
+            alike[tied] = len(alike) + codes(alike[tied], feature[tied])
+            alike = pd.factorize(alike)[0]
+    many = np.clip(len(observed) / 3, 5, 10)
     levels = np.array([len(np.unique(feature)) for feature in values])
     fine = levels.max() >= many
     if fine and np.log(levels).sum() > 2 * np.log(count(alike)) - 1e-9:

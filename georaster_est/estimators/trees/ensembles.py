@@ -80,8 +80,9 @@ def forest(
     """The mean of trees that each try a share ``features`` of the columns at a split."""
     counts = rows.bootstraps(trees, random) if bootstrap else np.ones((trees, len(rows)), np.int32)
     nodes, leaves, gains = _grown(rows, counts, random, features, **rules)
-    votes = np.sum(counts == 0, axis=0)[:, None]
-    sums = np.einsum("tr,tro->ro", counts == 0, nodes.value[leaves])
+    votes, sums = np.sum(counts == 0, axis=0)[:, None], np.zeros(rows.y.shape)
+    for unseen, own in zip(counts == 0, leaves if bootstrap else (), strict=False):
+        sums += unseen[:, None] * nodes.value[own]
     out_of_bag = np.where(votes, sums / np.maximum(votes, 1), rows.y.mean(axis=0))
     bias = np.zeros(rows.y.shape[1])
     return Forest(nodes, 1 / trees, bias, out_of_bag, gains / (gains.sum() or 1))
