@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from sklearn.utils import check_consistent_length
 
 from georaster_est.core.language import N_
-from georaster_est.estimators import base, spectra
+from georaster_est.estimators import base, categories, spectra
 from georaster_est.estimators.base import Rows, bars
 from georaster_est.estimators.distilling import Copy, distilled
 from georaster_est.estimators.functions import Composition, Function, LinearMap, WeightedSum
@@ -21,10 +21,10 @@ from georaster_est.estimators.learners import (
 )
 from georaster_est.estimators.parameters import AtLeastOne, AtLeastTwo, Share, parameters
 
+MOST_ROWS = 50_000
+"""The learners are fitted to at most so many random rows."""
 # The weights are found on at most these rows, from only as many folds as hold out enough plots.
 _BLEND_ROWS, _ENOUGH_PLOTS = 4000, 600
-# The learners are fitted to at most these rows.
-_MOST_ROWS = 50_000
 # A learner with less weight than this is not worth its time.
 _LEAST_WEIGHT = 0.05
 _LEAST_TREES = 0.2
@@ -110,9 +110,10 @@ class _Auto(base.BaseMethod):
         # Spectra are found without the target, so the inner folds can share them.
         found = spectra.find_spectra(rows.x) if self.spectra else None
         rows = rows.through(found.smooth) if found else rows
-        is_wide = bool(found) or rows.x.shape[1] > spectra.MOST_COLUMNS
-        learners = Learners(min(len(rows), _MOST_ROWS), self.n_estimators, self.kernel_rows)
-        blend = _Blend(learners.choose(rows.has_classes, is_wide, is_series), found, random)
+        levels = sum(map(len, categories.level_runs(rows)))
+        is_wide = bool(found) or rows.x.shape[1] - levels > spectra.MOST_COLUMNS
+        learners = Learners(min(len(rows), MOST_ROWS), self.n_estimators, self.kernel_rows)
+        blend = _Blend(learners.choose(rows.y.shape[1], is_wide, is_series), found, random)
         steps = [found.smooth] if found else []
         if shares and shares.keys() <= blend.learners.keys():
             return Composition(*steps, blend.final(rows, shares)[0])
@@ -135,7 +136,7 @@ class _Auto(base.BaseMethod):
         self.details_ = {"bars": [bars(N_("Weight in the blend"), kept)]}
 
         error = np.sum((errors @ weights) ** 2) / len(errors)
-        fitted, copy = blend.final(rows.at_most(_MOST_ROWS, random), kept, error * self.distil)
+        fitted, copy = blend.final(rows.at_most(MOST_ROWS, random), kept, error * self.distil)
         if copy:
             self.details_["network"] = {"units": list(copy.units), "difference": copy.difference}
 
@@ -202,6 +203,9 @@ class _Blend:
         """The step that narrows a wide table, and the models. Partial least squares skips it."""
         steps = [self.found.differentiate] if self.found else []
         few = rows.through(Composition(*steps))
+        if runs := categories.level_runs(few):
+            effects, few = categories.as_effects(few, runs, self.random)
+            steps.append(effects)
         if few.x.shape[1] > spectra.MOST_COLUMNS:
             steps.append(spectra.screened(few))
             few = few.through(steps[-1])

@@ -34,7 +34,7 @@ _STUDENTS = (
 # A student that misses by this many tolerances leaves the next no hope.
 _HOPELESS = 8
 _EXAM_ROWS = 1024
-_MOST_ROWS = 20_000
+_MOST_ROWS, _MOST_CLASSES = 20_000, 32
 # How far a made-up row strays: along the differences between rows, and in each column alone.
 _ALONG, _ALONE = 0.6, 0.3
 # A map has ground unlike any plot, so this share of the rows strays this many times as far.
@@ -50,6 +50,8 @@ class Copy(NamedTuple):
 
 def distilled(fit: Function, rows: Rows, error: float, random: np.random.Generator) -> Copy | None:
     """The smallest network that is as good as ``fit``, whose held-out mean square is ``error``."""
+    if rows.y.shape[1] > _MOST_CLASSES:
+        return None
     rows = rows.at_most(_MOST_ROWS, random)
     x = made_up(rows, _EXAM_ROWS, random, near=True)
     y, level = fit(x), rows.mean(fit(rows.x))

@@ -20,7 +20,7 @@ from georaster_est.estimators.functions import (
     standardiser,
 )
 from georaster_est.estimators.plsr import MOST_COMPONENTS
-from georaster_est.estimators.trees.ensembles import boosted, forest
+from georaster_est.estimators.trees.ensembles import MOST_OUTPUTS, boosted, forest
 from georaster_est.estimators.tuning import Fitter
 from georaster_est.estimators.warping import warped
 
@@ -43,10 +43,11 @@ class Learners:
     trees: int
     kernel_rows: int
 
-    def choose(self, classes: bool, is_wide: bool, is_series: bool) -> dict[str, Learner]:
+    def choose(self, outputs: int, is_wide: bool, is_series: bool) -> dict[str, Learner]:
         # A trend that held in the seasons seen can fail badly in the next, while trees stay within
         # what was seen. So in one place's series, the trends must earn their weight.
         trends, steps = (8, 1) if is_series else (1, 3)
+        classes = outputs > 1
         tried = 0.5 if classes else 1.0
         chosen = {
             SPARSE_LINEAR: Learner(self._sparse, trends),
@@ -61,6 +62,9 @@ class Learners:
             chosen[N_("Extra trees")] = Learner(partial(self._extra, features=1.0), steps)
         else:
             chosen[N_("Boosted extra trees")] = Learner(partial(self._boosted, random_cuts=True))
+        if outputs > MOST_OUTPUTS:
+            # Shallow trees have too few leaves for so many classes.
+            del chosen["Boosted trees"]
         if not (classes or is_series):
             chosen[N_("Oblique extra trees")] = Learner(self._oblique)
         return chosen | ({PARTIAL_LEAST_SQUARES: Learner(self._latent, trends)} if is_wide else {})
@@ -87,7 +91,8 @@ class Learners:
     def _forest(
         self, rows: Rows, random: np.random.Generator, share: float, min_leaf: int = 1, **rules: Any
     ) -> Function:
-        trees = 1 + int(share * self.trees)
+        # Every leaf holds a number for each class.
+        trees = 1 + int(share * self.trees * min(MOST_OUTPUTS / rows.y.shape[1], 1) ** 0.5)
         return forest(
             _single(rows), random, trees, min_leaf=min_leaf + self.size // 10_000, **rules
         )

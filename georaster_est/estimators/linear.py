@@ -28,7 +28,7 @@ def _centred(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return (rows.x - rows.mean(rows.x)) * roots, (rows.y - rows.mean(rows.y)) * roots
 
 
-def ridge(rows: Rows, random: np.random.Generator, alpha: float) -> LinearMap:
+def ridge(rows: Rows, random: np.random.Generator | None, alpha: float) -> LinearMap:
     """Draws nothing: it takes ``random`` as every fit that can be tuned does."""
     x, y = _centred(rows)
     if x.shape[1] > len(x):

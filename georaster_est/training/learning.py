@@ -16,7 +16,7 @@ from georaster_est.core import parallel
 from georaster_est.core.errors import InputError, listing
 from georaster_est.core.process_state import Shared, recorded_warnings
 from georaster_est.core.progress import note
-from georaster_est.estimators.auto import AutoClassifier, AutoRegressor
+from georaster_est.estimators.auto import MOST_ROWS, AutoClassifier, AutoRegressor
 from georaster_est.estimators.catalogue import (
     INTERPOLATORS,
     METHODS,
@@ -43,7 +43,7 @@ from georaster_est.training.samples import Samples
 from georaster_est.training.weighting import copies, weight_argument
 from georaster_est.validation.scores import Indexes, Numbers
 from georaster_est.validation.splitter import FOLDS, Splitter, random_splits
-from georaster_est.validation.structure import count
+from georaster_est.validation.structure import at_most, count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -52,6 +52,8 @@ Result = TypeVar("Result")
 _CHECKED_FITS = 10
 # Plots measured on this many dates are series, whose inner folds also run in time.
 _SERIES_VISITS = 3
+# The rows of each class that a sample of a huge table is sure to keep.
+_RARE_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,11 @@ def _fit_estimator(
     shares: Mapping[str, float] | None = None,
 ) -> Fit:
     response, task, width = samples.response, samples.response.task, len(samples.columns)
+    is_final = len(rows) == len(samples.rows)
+    if learner.name == "auto" and len(rows) > MOST_ROWS:
+        # It would use no more, and each fold's copy of a million rows is a tenth of a gigabyte.
+        kinds = pd.Series(rows).groupby(samples.y[rows] * bool(response.classes)).head(_RARE_ROWS)
+        rows = np.union1d(rows[at_most(len(rows), MOST_ROWS)], kinds)
     y: np.ndarray = samples.y[rows]
     classes = np.zeros(1, np.intp)
     if response.classes:
@@ -206,7 +213,7 @@ def _fit_estimator(
     if np.ptp(y) == 0:
         return Fit(constant(width, [1 if response.classes else y[0]]), classes, outputs, {})
 
-    estimator, is_final = learner.estimator(task), len(rows) == len(samples.rows)
+    estimator = learner.estimator(task)
     extra: dict[str, Any] = {"shares": shares} if shares else {}
     # An interpolator weighs plots by their spacing, which already allows for unequal chances.
     if samples.weights is not None and np.ptp(samples.weights[rows]) and not learner.on_coordinates:
@@ -226,7 +233,7 @@ def _fit_estimator(
         extra |= {"groups": None, "dates": layout.dates[rows]}
     elif is_auto and revisited(layout, rows, _SERIES_VISITS):
         extra |= {"groups": layout.units[rows], "dates": layout.dates[rows]}
-    x: Any = samples.inputs.T[rows].astype(np.float32 if is_auto else np.float64, "C", copy=False)
+    x: Any = samples.inputs.T[rows].astype(np.float64, order="C")
     names = None
     is_given = not isinstance(learner.method, str)
     columns = [column.name(samples.categories) for column in samples.columns]

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from georaster_est.core.jit import kernel
 from georaster_est.estimators.base import Rows
 from georaster_est.estimators.trees.builder import Nodes, Rules, binned, grow
 
+MOST_OUTPUTS = 16
+"""Growing takes time in proportion to the classes, up to this many."""
 _LANES = 32
 
 
@@ -79,7 +82,19 @@ def forest(
 ) -> Forest:
     """The mean of trees that each try a share ``features`` of the columns at a split."""
     counts = rows.bootstraps(trees, random) if bootstrap else np.ones((trees, len(rows)), np.int32)
-    nodes, leaves, gains = _grown(rows, counts, random, features, **rules)
+    if (classes := rows.y.shape[1]) <= MOST_OUTPUTS:
+        nodes, leaves, gains = _grown(rows, counts, random, features, **rules)
+    else:
+        # Random mixtures of the classes are split much as the classes would be, and far sooner.
+        mixed = replace(rows, y=rows.y @ random.normal(size=(classes, MOST_OUTPUTS // 2)))
+        nodes, leaves, gains = _grown(mixed, counts, random, features, **rules)
+        members = csr_array(
+            (counts.ravel(), (leaves.ravel(), np.tile(np.arange(len(rows)), trees))),
+            (len(nodes.left), len(rows)),
+        )
+        totals = members @ rows.y
+        totals /= np.maximum(members.sum(axis=1), 1)[:, None]
+        nodes = nodes._replace(value=totals)
     votes, sums = np.sum(counts == 0, axis=0)[:, None], np.zeros(rows.y.shape)
     for unseen, own in zip(counts == 0, leaves if bootstrap else (), strict=False):
         sums += unseen[:, None] * nodes.value[own]
