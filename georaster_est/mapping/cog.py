@@ -4,9 +4,9 @@ GDAL's own copy takes four times as long, which is more than a default map's mod
 packs the tiles, and only the tags, with the CRS and the bands' descriptions, are GDAL's.
 """
 
-import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,6 @@ _LAYOUT = (
 _REMARK = b"GDAL_STRUCTURAL_METADATA_SIZE=%06d bytes\n%b" % (len(_LAYOUT), _LAYOUT)
 # Pixels that take more than this may not fit a plain TIFF, with their overviews.
 _BIG_BYTES = 2**31
-_TILES_AT_ONCE = 32
 
 Place = tuple[int, ...]
 """A tile's band, row and column."""
@@ -76,9 +75,12 @@ def write_cog(draft: Path, path: Path, blended: bool, workers: int) -> None:
     with ThreadPoolExecutor(workers) as pool:
 
         def in_order(job: Callable[[Place], Any], places: Iterable[Place]) -> Iterator[Any]:
-            waiting = iter(places)
-            while batch := list(itertools.islice(waiting, _TILES_AT_ONCE)):
-                yield from pool.map(job, batch)
+            ahead: deque[Future[Any]] = deque()
+            for place in places:
+                ahead.append(pool.submit(job, place))
+                if len(ahead) > 4 * workers:
+                    yield ahead.popleft().result()
+            yield from (each.result() for each in ahead)
 
         with scratch.open("wb") as file:
             while max(levels[-1].shape) > TILE:

@@ -65,6 +65,11 @@ class Nearest(BaseOperator):
     def _fill(self, x: np.ndarray, out: np.ndarray) -> None:
         along, packed, slack = self._prepared()
         block = aligned((self.n_inputs, LANES), np.float32)
+        if self.n_inputs == 2 and self.factors.all() and x.size:
+            # Such inputs are places, and a block of a map's cells lies close together as it is.
+            places = np.pad(along.weights[0] @ x + along.bias, (0, LANES), "edge")
+            _nearest(x, places.astype(np.float32), packed, slack, block, out)
+            return
         if len(self.points) < _LEAST_SORTED:
             _nearest(x, np.zeros(LANES, np.float32), packed, np.inf, block, out)
             return
@@ -95,10 +100,11 @@ def _nearest(
         read_block(x, start, columns, centre, factors, block)
         first_place = min(start, len(places) - LANES)
         place = load(places, first_place, LANES)
-        while (
-            middle + ROWS < len(points) and point_places[middle] < places[first_place + LANES // 2]
-        ):
+        centred = places[first_place + LANES // 2]
+        while middle + ROWS < len(points) and point_places[middle] < centred:
             middle += ROWS
+        while middle > 0 and point_places[middle - ROWS] > centred:
+            middle -= ROWS
         least = full(block, LANES, np.inf)
         up, down, goes_up = middle, middle - 1, False
         while up < len(points) or down >= 0:
