@@ -58,9 +58,17 @@ def write_forest(work: Path, side: int, counts: tuple[int, ...]) -> None:
 
     biomass = 330 * cover * age**1.3 * (1 + 0.15 * np.tanh(wet)) * np.exp(-0.12 * hills**2)
     biomass *= np.exp(0.15 * unseen)
+    np.save(work / "truth.npy", biomass)
     for count, path in plots.items():
         random = np.random.default_rng(count)
         rows, cols = random.uniform(0, side, (2, count))
         true = biomass[(rows // _COARSE).astype(int), (cols // _COARSE).astype(int)]
         places = shapely.points(*grid.to_world(rows, cols))
         write_plots(path, places, grid, {"y": true * random.gamma(50, 1 / 50, count)})
+
+
+def true_biomass(work: Path) -> np.ndarray:
+    """In each pixel of the scene that was written there."""
+    with rasterio.open(work / "scene.tif") as file:
+        coarse = np.arange(file.width) // _COARSE
+    return np.load(work / "truth.npy")[np.ix_(coarse, coarse)]

@@ -9,11 +9,12 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL, so dask threads run side by side."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     # numba raises this if no cache folder is writable. Each run then compiles.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _KernelCache(function)

@@ -24,7 +24,7 @@ def level_runs(rows: Rows) -> list[np.ndarray]:
     is_flag = ((rows.x == 0) | (rows.x == 1)).all(axis=0)
     runs: list[list[int]] = [[]]
     taken = np.zeros(len(rows), bool)
-    for column in np.flatnonzero(is_flag):
+    for column in np.flatnonzero(is_flag).tolist():
         ones = rows.x[:, column] == 1
         if runs[-1][-1:] != [column - 1] or (taken & ones).any():
             runs.append([])

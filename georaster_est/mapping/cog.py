@@ -130,9 +130,9 @@ def _packed(level: _Level, place: Place) -> bytes:
         planes = np.empty((TILE, 4, TILE), np.uint8)
         for plane in range(4):
             planes[:, plane] = tile.view(np.uint8)[:, 3 - plane :: 4]
-        planes, tile = planes.reshape(TILE, -1), tile.view(np.uint8)
-        tile[:, 0] = planes[:, 0]
-        np.subtract(planes[:, 1:], planes[:, :-1], out=tile[:, 1:])
+        rows, tile = planes.reshape(TILE, -1), tile.view(np.uint8)
+        tile[:, 0] = rows[:, 0]
+        np.subtract(rows[:, 1:], rows[:, :-1], out=tile[:, 1:])
     return isal_zlib.compress(tile.data, 1)
 
 

@@ -80,7 +80,9 @@ def effects(
         members = [samples.features.index(name) for name in group.features if name in used]
         if not members or group.increase <= 0 or len(found) == _EFFECTS:
             continue
-        bands = samples.values[np.ix_(members, at_most(count, _RANKED_ROWS))].astype(np.float64)
+        bands = samples.values[np.ix_(np.array(members), at_most(count, _RANKED_ROWS))].astype(
+            np.float64
+        )
         lead = int(np.abs(np.atleast_2d(np.corrcoef(bands))).sum(axis=1).round(6).argmax())
         name = samples.features[members[lead]]
         if name in samples.categories:

@@ -199,7 +199,7 @@ def select_samples(predictors: Predictors, response: Response, observed: Numbers
 
     features, values = [predictors.names[band] for band in kept], predictors.values
     if (len(kept), len(rows)) != values.shape:
-        values = values[np.ix_(kept, rows)]
+        values = values[np.ix_(np.array(kept), rows)]
     columns = [
         Column(feature=feature, code=code)
         for feature, band in zip(features, values, strict=True)
@@ -211,7 +211,7 @@ def select_samples(predictors: Predictors, response: Response, observed: Numbers
             f"All rows of {table.name} have the same id or place, so none can be held out. "
             "Check --id, --x and --y, or for a series name the dates with --time."
         )
-    on_map = ~absent[kept].any(axis=0)
+    on_map = absent[kept].sum(axis=0) == 0
     local = predictors.plane.local[:, rows] if predictors.plane else None
     return Samples(
         response,

@@ -15,7 +15,7 @@ COLLINEAR = 0.8
 _BATCH_VALUES = 4_000_000
 
 
-def collinear_groups(values: Numbers, categorical: NDArray[np.bool_]) -> list[Indexes]:
+def collinear_groups(values: NDArray[np.floating], categorical: NDArray[np.bool_]) -> list[Indexes]:
     """Group the rows of ``values`` (features, rows). Categorical features stand alone."""
     group = -1 - np.arange(len(values))
     if (~categorical).sum() > 1:

@@ -175,9 +175,7 @@ def _composed(first: Operator, second: Operator) -> Operator | None:
             return _changed(second, scaling=scaling)
         case Link(function="clip"), Network(limits=None) if None not in (first.low, first.high):
             scaling = second.scaling or scale(second.n_inputs)
-            ends = np.array(
-                [np.broadcast_to(each, first.n_inputs) for each in (first.low, first.high)]
-            )
+            ends = np.array([np.full(first.n_inputs, each) for each in (first.low, first.high)])
             limits = (ends[:, scaling.columns] - scaling.offset) / scaling.divisor
             return _changed(second, limits=np.sort(limits, axis=0))
         case Network(), Linear() if second.n_outputs <= first.n_outputs:
