@@ -1,4 +1,4 @@
-"""Time and memory at ten times the usual size: mosaics, strips, shots, and a cube of 224 bands."""
+"""Time and memory at ten times the usual size: mosaics, strips, shots, categories and 224 bands."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +10,12 @@ import rasterio
 from affine import Affine
 
 from benchmarks.harness import OURS, Comparison, Cost, process_cost
+from benchmarks.learning import plots_table
 from benchmarks.memory import LIMIT
 from benchmarks.scenes import scene_grid, write_scene, write_scene_plots
 from georaster_est.demo.landscape import smooth_field
 
-SHOTS_LIMIT = 1536
+SHOTS_LIMIT, TRAINING_LIMIT = 1536, 2048
 LINEAR = 1 / 12
 """Ten times the size may take twelve times as long."""
 CUBES = {
@@ -54,6 +55,19 @@ def run(work: Path, quick: bool) -> Iterator[Comparison]:
         yield Comparison(f"{label}: processor time", "a tenth of the shots", *times, LINEAR)
         yield Comparison("Its peak memory", "the limit", SHOTS_LIMIT, more.peak_megabytes, 1, "MB")
 
+    def trained(rows: int, levels: int) -> Cost:
+        table = write_table(work / f"table-{rows}-{levels}.parquet", rows, levels)
+        return cost(
+            "train", table, "--target", "agb", "--features", "f*", "--crs", 32650, to="m.gre"
+        )
+
+    fewer, more = trained(few, 0), trained(10 * few, 0)
+    label, times = f"Train on {10 * few:,} plots x 28", (fewer.cpu_seconds, more.cpu_seconds)
+    yield Comparison(f"{label}: processor time", "a tenth of the plots", *times, LINEAR)
+    yield Comparison("Its peak memory", "the limit", TRAINING_LIMIT, more.peak_megabytes, 1, "MB")
+    times = trained(3000, 20).cpu_seconds, trained(3000, 200).cpu_seconds
+    yield Comparison("Train with 200 categories: processor time", "20 categories", *times, LINEAR)
+
     for layout, (interleave, tiled) in CUBES.items():
         cube = write_cube(work, 256 if quick else 1500, interleave, tiled=tiled)
         plots = write_scene_plots(cube, 300)
@@ -61,6 +75,20 @@ def run(work: Path, quick: bool) -> Iterator[Comparison]:
         yield Comparison(
             f"Run on 224 bands, {layout}: peak memory", "the limit", LIMIT, peak, 1, "MB"
         )
+
+
+def write_table(path: Path, rows: int, levels: int) -> Path:
+    """Plots with 28 collinear features and a place, and perhaps a category of so many levels."""
+    if not path.exists():
+        random = np.random.default_rng(0)
+        table = plots_table(rows, 28, seed=0).astype("float32").rename(columns={"y": "agb"})
+        table["x"], table["y"] = random.uniform((5e5, 4e6), (6e5, 4.1e6), (rows, 2)).T
+        if levels:
+            level = random.integers(levels, size=rows)
+            table["forest_type"] = [f"type {each}" for each in level]
+            table["agb"] += random.normal(0, 10, levels)[level]
+        table.to_parquet(path)
+    return path
 
 
 def _write(path: Path, values: np.ndarray, transform: Affine | None = None, **how: Any) -> Path:

@@ -16,6 +16,7 @@ from georaster_est.estimators.functions import (
 
 # Trees can take fewer levels one at a time.
 _FEWEST_LEVELS = 25
+_STANDS_OUT = 3
 _FOLDS, _ROUNDS = 5, 3
 
 
@@ -42,6 +43,9 @@ def as_effects(
     Their effects come from other plots alone, or a learner would trust them too far.
     """
     others = np.setdiff1d(np.arange(rows.x.shape[1]), np.concatenate(runs))
+    # A rare level far from the rest would be drawn back to them, so it keeps its own column.
+    standing = _standing_out(rows, runs, others)
+    others, runs = np.union1d(others, standing), [np.setdiff1d(run, standing) for run in runs]
 
     def step(known: Rows) -> Function:
         return ColumnStack([*[Scaling(others)] * bool(len(others)), _effects(known, runs, others)])
@@ -51,6 +55,19 @@ def as_effects(
     for held in folds == np.unique(folds)[:, None] if folds.any() else ():
         x[held] = step(rows.take(~held))(rows.x[held])
     return whole, replace(rows, x=x)
+
+
+def _standing_out(rows: Rows, runs: list[np.ndarray], others: np.ndarray) -> np.ndarray:
+    """The levels whose means are further out than the spread of the others explains."""
+    plain, levels = rows.through(standardiser(rows.x, others)), np.concatenate(runs)
+    left, flags = rows.y - linear.ridge(plain, None, 1.0)(plain.x), rows.x[:, levels]
+    sizes = np.maximum(flags.sum(axis=0), 1)[:, None]
+    means = flags.T @ left / sizes
+    # Half of all normal errors are within 0.67 deviations, whatever a few levels do.
+    spreads = np.median(np.abs(means), axis=0) / 0.67
+    scores = np.max(np.abs(means) / (np.sqrt(spreads**2 + left.var(axis=0) / sizes) + 1e-300), 1)
+    farthest = np.argsort(-scores)[: _FEWEST_LEVELS // 2]
+    return levels[farthest[scores[farthest] > _STANDS_OUT]]
 
 
 def _effects(rows: Rows, runs: list[np.ndarray], others: np.ndarray) -> LinearMap:

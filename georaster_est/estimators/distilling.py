@@ -3,13 +3,14 @@
 It learns from what the fit says of made-up rows, which lie between and around the real ones.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from georaster_est.estimators import warping
 from georaster_est.estimators.base import Rows
-from georaster_est.estimators.functions import Composition, Function, LinearMap
+from georaster_est.estimators.functions import Composition, Function, LinearMap, Perceptron
 from georaster_est.estimators.networks import soap
 
 
@@ -37,8 +38,9 @@ _EXAM_ROWS = 1024
 _MOST_ROWS, _MOST_CLASSES = 20_000, 32
 # How far a made-up row strays: along the differences between rows, and in each column alone.
 _ALONG, _ALONE = 0.6, 0.3
-# A map has ground unlike any plot, so this share of the rows strays this many times as far.
-_FAR_SHARE, _FAR = 0.1, 2.5
+# A map has ground unlike any plot. So this share of the rows strays this many times as far, and
+# is moved out to as much as twice its distance from the middle.
+_FAR_SHARE, _FAR = 0.3, 2.5
 
 
 class Copy(NamedTuple):
@@ -62,7 +64,7 @@ def distilled(fit: Function, rows: Rows, error: float, random: np.random.Generat
         lessons = inputs(x[_EXAM_ROWS:]), (y[_EXAM_ROWS:] - level) / unit
         # Each class needs a unit of its own in the last layer.
         units = student.units[0], max(student.units[1], y.shape[1])
-        network = Composition(inputs, soap.trained(*lessons, units, student.steps, random))
+        network = Composition(inputs, _taught(*lessons, units, student.steps, random))
         # Totals rest on the mean over the plots, so it is the fit's exactly.
         back = LinearMap(unit * np.eye(y.shape[1]), level - unit * rows.mean(network(rows.x)))
         copy = Composition(network, back)
@@ -72,6 +74,19 @@ def distilled(fit: Function, rows: Rows, error: float, random: np.random.Generat
         if difference > _HOPELESS * student.tolerance * error:
             break
     return None
+
+
+def _taught(
+    x: np.ndarray, y: np.ndarray, units: tuple[int, int], steps: int, random: np.random.Generator
+) -> Perceptron:
+    """The units learn only what a linear trend leaves, or they would flatten it at its ends."""
+    trend = np.linalg.solve(x.T @ x + 0.01 * len(x) * np.eye(x.shape[1]), x.T @ y)
+    left = y - x @ trend
+    unit = left.std() or 1
+    network = soap.trained(x, left / unit, units, steps, random)
+    *hidden, last = network.layers
+    layers = [*hidden, LinearMap(unit * last.weights, unit * last.bias)]
+    return replace(network, layers=layers, shortcut=trend)
 
 
 def made_up(rows: Rows, number: int, random: np.random.Generator, near: bool = False) -> np.ndarray:
@@ -85,10 +100,12 @@ def made_up(rows: Rows, number: int, random: np.random.Generator, near: bool = F
     own = x[random.choice(len(x), number, p=None if chances is None else chances / chances.sum())]
     partner, one, another = x[random.integers(len(x), size=(3, number))]
     shuffled = x[random.integers(len(x), size=own.shape), np.arange(x.shape[1])]
-    along, alone, far = random.random((3, number, 1), np.float32)
-    along *= _ALONG * (0.5 if near else np.where(far < _FAR_SHARE, _FAR, 1))
+    along, alone, outward, lot = random.random((4, number, 1), np.float32)
+    is_far = lot < (0 if near else _FAR_SHARE)
+    along *= _ALONG * (0.5 if near else np.where(is_far, _FAR, 1))
     alone *= _ALONE * (0.5 if near else 1)
     made = own + along * (0.5 * (partner - own) + 0.7 * (one - another))
+    made += is_far * outward * (own - x.mean(axis=0))
     made += alone * (shuffled - x.mean(axis=0))
     # A category is there or not, with nothing between.
     flags = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)

@@ -67,15 +67,17 @@ class Radial:
 
 @dataclass
 class Perceptron:
-    """Dense layers, each with its activation."""
+    """Dense layers, each with its activation. A ``shortcut`` adds a linear map of the inputs."""
 
     layers: Sequence[LinearMap]
     activations: Sequence[Activation]
+    shortcut: np.ndarray | None = None
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
+        direct = 0 if self.shortcut is None else x @ self.shortcut
         for layer, activation in zip(self.layers, self.activations, strict=True):
             x = _ACTIVATIONS[activation](layer(x))
-        return x
+        return x + direct
 
 
 @dataclass

@@ -14,7 +14,7 @@ _SIZE, _ROOM = np.float32(1 / 128), np.float32(2**23)
 def round_layers(targets: list[Target], found: dict[str, Pixels]) -> None:
     """Round in place. No value passes its bounds, its estimate or the index's threshold."""
     estimates, ends, indexes = (
-        iter(found.get(layer, np.empty(0))) for layer in ("estimate", "interval", "applicability")
+        iter([*found.get(layer, [])]) for layer in ("estimate", "interval", "applicability")
     )
     for target in targets:
         estimate = next(estimates, None)

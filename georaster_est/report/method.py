@@ -107,7 +107,7 @@ def _details(
             section.tabulate(label, map(_title, value[0]), rows)
         elif isinstance(value, dict):
             _details(section, facts, value, prefix or ("" if key == "settings" else label))
-        elif not is_table and key != "selected":
+        elif not is_table and key not in ("selected", "across_dates"):
             facts.append((label, _(value) if value in _WORDS else _spelled(value)))
 
 

@@ -19,8 +19,6 @@ from georaster_est.validation.structure import at_most
 
 _EFFECTS, _EFFECT_STEPS, _EFFECT_ROWS = 4, 15, 100
 _RANKED_ROWS = 20_000
-# Beside the greatest weight, less than this hardly moves the index, but costs a map as much.
-_LEAST_WEIGHT = 0.02
 
 
 def feature_groups(samples: Samples, categorical: Collection[str]) -> list[list[str]]:
@@ -52,9 +50,7 @@ def column_weights(samples: Samples, importance: Sequence[Importance], used: set
     for group in importance:
         members = used.intersection(group.features)
         weights |= {name: max(group.increase, 0) / math.sqrt(len(members)) for name in members}
-    least = _LEAST_WEIGHT * max(weights.values(), default=0)
-    weights = {name: weight for name, weight in weights.items() if weight > least}
-    if not weights:
+    if not any(weights.values()):
         weights = dict.fromkeys(used, 1.0)
     return np.array([weights.get(column.feature, 0.0) for column in samples.columns])
 

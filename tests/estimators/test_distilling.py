@@ -84,6 +84,24 @@ def test_hundreds_of_levels_are_learned_and_not_overfitted(effect, least, most):
     assert least < fitted.fit(inputs[:1200], y[:1200]).score(inputs[1200:], y[1200:]) < most
 
 
+def test_a_rare_level_far_from_the_rest_keeps_its_effect():
+    random = np.random.default_rng(4)
+    level, x = np.append([0] * 5, random.integers(1, 40, 995)), random.normal(size=1000)
+    y = 100 + 20 * x - 80 * (level == 0) + random.normal(0, 15, 1000)
+    fitted = AutoRegressor(random_state=0, n_estimators=40, kernel_rows=100)
+    fitted.fit(np.column_stack([x, np.eye(40)[level]]), y)
+    rare = fitted.predict(np.column_stack([x, np.eye(40)[level * 0]]))
+    assert np.mean(rare - 20 * x) == pytest.approx(20, abs=20)
+
+
+def test_a_trend_is_followed_beyond_the_plots():
+    random = np.random.default_rng(0)
+    x = collinear(random, 200)
+    rows, beyond = rows_of(x, 10 * x[:, 0]), 1.4 * x[np.argsort(x[:, 0])[-10:]]
+    copy = distilled(lambda x: 10.0 * x[:, :1], rows, 20.0, random)
+    np.testing.assert_allclose(copy.function(beyond)[:, 0], 10 * beyond[:, 0], rtol=0.02)
+
+
 def test_a_forest_of_many_classes_holds_their_shares():
     random = np.random.default_rng(0)
     x = random.random((1500, 2))

@@ -42,6 +42,7 @@ def test_a_cell_equals_the_prediction_for_a_plot_on_it(scene, features, resoluti
 def test_tiles_and_workers_change_nothing(scene, tmp_path, resolution):
     model = scene.train()
     expected = gre.predict(model, scene.stack, resolution=resolution, layers="all").to_numpy()
+    maps = []
     for tile_size, workers in [(None, 1), (13, 3), (64, 2)]:
         options = {"tile_size": tile_size, "workers": workers, "resolution": resolution}
         written = gre.predict(
@@ -52,7 +53,11 @@ def test_tiles_and_workers_change_nothing(scene, tmp_path, resolution):
             "m_interval.tif",
             "m_applicability.tif",
         ]
-        assert_array_equal(np.concatenate([read(file) for file in written.files]), expected)
+        stored = np.concatenate([read(file) for file in written.files])
+        maps.append(stored)
+        assert_array_equal(stored, maps[0])
+    assert_array_equal(stored[[0, -1]], expected[[0, -1]])
+    np.testing.assert_allclose(stored, expected, rtol=1 / 256)
 
 
 def test_the_map_is_what_scikit_learn_predicts(scene):

@@ -115,8 +115,8 @@ def grow(
         bins, width = binned(x[:0, :0]), x.shape[1]
         values = np.pad(x, ((0, 0), (0, -width % _COLUMNS)))
         shares = random.random(_SHARES + values.shape[1])
-    values, shares = (np.ascontiguousarray(each, np.float32) for each in (values, shares))
-    cuts = _Cuts(values, shares, np.empty(values.shape[1], np.float32), np.empty(values.shape[1]))
+    found = np.empty(values.shape[1], np.float32), np.empty(values.shape[1])
+    cuts = _Cuts(np.ascontiguousarray(values, np.float32), shares.astype(np.float32), *found)
     scratch = _Scratch(
         np.empty(size, np.uint32),
         np.arange(width),

@@ -183,7 +183,8 @@ def _composed(first: Operator, second: Operator) -> Operator | None:
             if last.activation == "identity":
                 weights, bias = second.weights @ last.weights, second.weights @ last.bias
                 last = Layer(weights=weights, bias=bias + second.bias, activation="identity")
-                return _changed(first, layers=[*hidden, last])
+                shortcut = None if first.shortcut is None else second.weights @ first.shortcut
+                return _changed(first, layers=[*hidden, last], shortcut=shortcut)
         case Scale(), Linear():
             return _composed(_as_linear(first), second)
         case Linear() | Kernel(), Scale():

@@ -30,12 +30,13 @@ def _operator(function: functions.Function, inputs: int) -> operators.Operator:
                 nodes.feature, nodes.threshold, nodes.left, nodes.left + 1, nodes.value
             )
             return build.forest(inputs, [tree], factor, bias)
-        case functions.Perceptron(layers, activations):
+        case functions.Perceptron(layers, activations, shortcut):
             return operators.Network(
+                shortcut=None if shortcut is None else shortcut.T,
                 layers=[
                     operators.Layer(weights=layer.weights.T, bias=layer.bias, activation=activation)
                     for layer, activation in zip(layers, activations, strict=True)
-                ]
+                ],
             )
         case functions.LinkFunction(name):
             return operators.Link(n_inputs=inputs, function=name)

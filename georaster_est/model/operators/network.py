@@ -41,6 +41,8 @@ class Network(BaseOperator):
     limits: Doubles2 | None = None
     """The least and the greatest value that each scaled input is held to."""
     layers: list[Layer]
+    shortcut: Doubles2 | None = None
+    """Weights from the first layer's inputs straight to the outputs, which they add to."""
 
     @property
     def n_inputs(self) -> int:
@@ -56,10 +58,13 @@ class Network(BaseOperator):
             require(0 < len(layer.weights) == len(layer.bias) <= MAX_WIDTH, "a layer is misshapen")
         for layer, following in pairwise(self.layers):
             require(len(layer.bias) == following.weights.shape[1], "the layers do not fit together")
-        if self.scaling:
-            require(self.scaling.n_outputs == self.layers[0].weights.shape[1], "the shapes differ")
-        if self.limits is not None:
-            require(self.limits.shape == (2, self.layers[0].weights.shape[1]), "the shapes differ")
+        inputs = self.layers[0].weights.shape[1]
+        require(
+            (not self.scaling or self.scaling.n_outputs == inputs)
+            and (self.limits is None or self.limits.shape == (2, inputs))
+            and (self.shortcut is None or self.shortcut.shape == (self.n_outputs, inputs)),
+            "the shapes differ",
+        )
 
     def inputs_for(self, outputs: np.ndarray) -> np.ndarray:
         used = np.full(self.layers[0].weights.shape[1], outputs.any())
@@ -75,11 +80,16 @@ class Network(BaseOperator):
         biases = [padded(layer.bias, np.float32) for layer in self.layers]
         activations = [get_args(Activation).index(layer.activation) for layer in self.layers]
         plan = np.column_stack([[each.shape for each in weights], activations])
+        # The shortcut is read as one more layer, before the others and beside them.
+        shortcut = np.empty((0, scaling.n_outputs)) if self.shortcut is None else self.shortcut
+        weights.insert(0, padded(shortcut, np.float32))
+        plan = np.vstack([[*weights[0].shape, _IDENTITY], plan])
+        biases.insert(0, np.zeros(len(weights[0]), np.float32))
         return reading, np.concatenate(weights, axis=None), np.concatenate(biases), plan
 
     def _fill(self, x: np.ndarray, out: np.ndarray) -> None:
         reading, weights, biases, plan = self._prepared()
-        blocks = aligned((2, plan[:, :2].max(), LANES), np.float32)
+        blocks = aligned((3, plan[:, :2].max(), LANES), np.float32)
         _network(x, reading, weights, biases, plan, blocks, out)
 
 
@@ -105,7 +115,8 @@ def _network(
         for layer in range(len(plan)):
             units, inputs, activation = plan[layer, 0], plan[layer, 1], plan[layer, 2]
             matrix = weights[first_weight : first_weight + units * inputs].reshape(units, inputs)
-            source, target = blocks[layer % 2], blocks[1 - layer % 2]
+            source = blocks[1 - layer % 2 if layer else 0]
+            target = blocks[layer % 2 if layer else 2]
             for first in range(0, units, ROWS):
                 store_rows(target, first, products(matrix, first, source))
             for unit in range(units):
@@ -119,4 +130,8 @@ def _network(
                 store(target, unit * LANES, value)
             first_weight += units * inputs
             first_bias += units
-        write_block(blocks[len(plan) % 2], start, out)
+        result = blocks[1 - len(plan) % 2]
+        for unit in range(plan[0, 0]):
+            direct = load(blocks[2], unit * LANES, LANES)
+            store(result, unit * LANES, load(result, unit * LANES, LANES) + direct)
+        write_block(result, start, out)
