@@ -57,10 +57,17 @@ def as_effects(
     return whole, replace(rows, x=x)
 
 
+def _detrended(rows: Rows, columns: np.ndarray) -> np.ndarray:
+    if not len(columns):
+        return rows.y - rows.mean(rows.y)
+    plain = rows.through(standardiser(rows.x, columns))
+    return rows.y - linear.ridge(plain, None, 1.0)(plain.x)
+
+
 def _standing_out(rows: Rows, runs: list[np.ndarray], others: np.ndarray) -> np.ndarray:
     """The levels whose means are further out than the spread of the others explains."""
-    plain, levels = rows.through(standardiser(rows.x, others)), np.concatenate(runs)
-    left, flags = rows.y - linear.ridge(plain, None, 1.0)(plain.x), rows.x[:, levels]
+    levels = np.concatenate(runs)
+    left, flags = _detrended(rows, others), rows.x[:, levels]
     sizes = np.maximum(flags.sum(axis=0), 1)[:, None]
     means = flags.T @ left / sizes
     # Half of all normal errors are within 0.67 deviations, whatever a few levels do.
@@ -73,10 +80,9 @@ def _standing_out(rows: Rows, runs: list[np.ndarray], others: np.ndarray) -> np.
 def _effects(rows: Rows, runs: list[np.ndarray], others: np.ndarray) -> LinearMap:
     """Each run's random effects, fitted in turn with a linear trend in the ``others``."""
     weights = np.zeros((rows.x.shape[1], len(runs), rows.y.shape[1]))
-    left, flags = rows.y - rows.y.mean(axis=0), [rows.x[:, run] for run in runs]
-    plain = rows.through(standardiser(rows.x, others))
+    left, flags = rows.y, [rows.x[:, run] for run in runs]
     for _ in range(_ROUNDS):
-        left = left - linear.ridge(replace(plain, y=left), None, 1.0)(plain.x)
+        left = _detrended(replace(rows, y=left), others)
         for number, (run, own) in enumerate(zip(runs, flags, strict=True)):
             left = left + own @ weights[run, number]
             weights[run, number] = _shrunk_means(own, left)

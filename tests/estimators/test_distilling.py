@@ -84,6 +84,14 @@ def test_hundreds_of_levels_are_learned_and_not_overfitted(effect, least, most):
     assert least < fitted.fit(inputs[:1200], y[:1200]).score(inputs[1200:], y[1200:]) < most
 
 
+def test_a_category_may_be_the_only_feature():
+    random = np.random.default_rng(0)
+    level, effects = random.integers(40, size=400), random.normal(0, 2, 40)
+    fitted = AutoRegressor(random_state=0, n_estimators=20, kernel_rows=50)
+    fitted.fit(np.eye(40)[level], effects[level] + random.normal(size=400))
+    assert fitted.score(np.eye(40), effects) > 0.9
+
+
 def test_a_rare_level_far_from_the_rest_keeps_its_effect():
     random = np.random.default_rng(4)
     level, x = np.append([0] * 5, random.integers(1, 40, 995)), random.normal(size=1000)
