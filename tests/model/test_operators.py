@@ -119,6 +119,24 @@ def test_nearest_is_the_least_distance(random, n_inputs, n_points, n):
     assert part.inputs_used() == np.flatnonzero(factors).tolist()
 
 
+@given(seeds, st.sampled_from([3, 9, 28, 70]), st.sampled_from([50, 300, 2001]), st.integers(1, 5))
+def test_nearest_misses_no_point_where_bands_follow_a_few_causes(random, width, n_points, causes):
+    # Such points are searched along their axes. Long tails put some pixels far from them all.
+    hidden = random.standard_t(3, (n_points + 900, causes))
+    noise = random.choice([0, 1e-4, 0.1]) * random.normal(size=(len(hidden), width))
+    rows = (500 + hidden @ random.normal(size=(causes, width)) + noise).astype("f4")
+    out = checked(Nearest(points=rows[:n_points], factors=np.ones(width)), rows.T)[0]
+    np.testing.assert_allclose(out, cdist(rows, rows[:n_points]).min(axis=1), 1e-6, 3e-5)
+    assert not out[:n_points].any()
+
+
+def test_nearest_of_more_pixels_than_are_sorted_at_once():
+    random = np.random.default_rng(0)
+    rows = (random.normal(size=(40_000, 2)) @ random.normal(size=(2, 30))).astype("f4")
+    out = Nearest(points=rows[:200], factors=np.ones(30)).evaluate(rows.T)[0]
+    np.testing.assert_allclose(out, cdist(rows, rows[:200]).min(axis=1), atol=1e-5)
+
+
 @given(seeds, st.sampled_from(["rbf", "poly", "sigmoid"]), st.integers(1, 70), st.integers(1, 9))
 def test_kernel_expansions(random, function, n_points, n_outputs):
     offset = 4000 * (function == "rbf")
