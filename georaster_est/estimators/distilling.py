@@ -37,10 +37,11 @@ _HOPELESS = 8
 _EXAM_ROWS = 1024
 _MOST_ROWS, _MOST_CLASSES = 20_000, 32
 # How far a made-up row strays: along the differences between rows, and in each column alone.
-_ALONG, _ALONE = 0.6, 0.3
+# With few plots and many columns, a new plot lies well off the space that the others span.
+_ALONG, _ALONE = 0.8, 0.6
 # A map has ground unlike any plot. So this share of the rows strays this many times as far, and
 # is moved out to as much as twice its distance from the middle.
-_FAR_SHARE, _FAR = 0.3, 2.5
+_FAR_SHARE, _FAR = 0.3, 1.8
 
 
 class Copy(NamedTuple):
@@ -80,7 +81,7 @@ def _taught(
     x: np.ndarray, y: np.ndarray, units: tuple[int, int], steps: int, random: np.random.Generator
 ) -> Perceptron:
     """The units learn only what a linear trend leaves, or they would flatten it at its ends."""
-    trend = np.linalg.solve(x.T @ x + 0.01 * len(x) * np.eye(x.shape[1]), x.T @ y)
+    trend = np.linalg.solve(x.T @ x + 0.1 * len(x) * np.eye(x.shape[1]), x.T @ y)
     left = y - x @ trend
     unit = left.std() or 1
     network = soap.trained(x, left / unit, units, steps, random)
@@ -103,7 +104,7 @@ def made_up(rows: Rows, number: int, random: np.random.Generator, near: bool = F
     along, alone, outward, lot = random.random((4, number, 1), np.float32)
     is_far = lot < (0 if near else _FAR_SHARE)
     along *= _ALONG * (0.5 if near else np.where(is_far, _FAR, 1))
-    alone *= _ALONE * (0.5 if near else 1)
+    alone *= _ALONE * (0.25 if near else 1)
     made = own + along * (0.5 * (partner - own) + 0.7 * (one - another))
     made += is_far * outward * (own - x.mean(axis=0))
     made += alone * (shuffled - x.mean(axis=0))
