@@ -39,7 +39,7 @@ _TITLES = {
     "model": N_("Model"),
     "nugget": N_("Nugget"),
     "partial_sill": N_("Partial sill"),
-    "range": N_("Range of correlation"),
+    "range": N_("Range of correlation (m, or the plots' projected unit)"),
     "residual_kriging": N_("Kriging of the residuals"),
     "location": N_("Use of location"),
     "network": N_("The network that maps in the blend's place"),
