@@ -60,6 +60,8 @@ class Remoteness(ArrayRecord):
     length: FiniteFloat = Field(gt=0)
     usual: FiniteFloat = Field(gt=0)
     """The factor of a typical held-out plot."""
+    least: FiniteFloat = Field(default=0.0, ge=0, le=1)
+    """That proportion is never less, since a map seldom passes exactly through its plots."""
 
     @model_validator(mode="after")
     def _checked(self) -> Self:
@@ -72,7 +74,8 @@ class Remoteness(ArrayRecord):
         return np.where(np.isfinite(local).all(axis=0), found, np.inf)
 
     def factor(self, distance: Values) -> Values:
-        return np.sqrt(1 - self.explained * np.exp(distance / -self.length)) / self.usual
+        left = 1 - self.explained * np.exp(distance / -self.length)
+        return np.sqrt(np.maximum(left, self.least)) / self.usual
 
 
 class Distribution(ArrayRecord):

@@ -130,8 +130,8 @@ def _maps(
             "applicability",
             maps.applicability_map(grid, title, applicable[date], overlay),
             _(
-                "Outside it, conditions differ from the training plots more than any that were "
-                "tested."
+                "Outside the area, conditions differ from the training plots more than any that "
+                "were tested."
             ),
         )
     return section

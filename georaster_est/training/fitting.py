@@ -189,7 +189,7 @@ def _target(
     extras, rules = _errors(headline, final, outcomes[0])
     extras["dissimilarity"] = index
     if not samples.response.classes:
-        rules["distribution"], ends = uncertainty(headline, extras, plane, threshold, level)
+        rules["distribution"], ends = uncertainty(headline, final, extras, plane, threshold, level)
         extras |= {} if ends is None else {"interval": ends}
     held = _held_out(predictors, plane, headline, **extras)
 

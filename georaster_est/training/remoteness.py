@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from georaster_est.model.distribution import Remoteness
+from georaster_est.model.distribution import Distribution, Remoteness
 from georaster_est.model.operators import Nearest
 from georaster_est.model.spread import Errors
 from georaster_est.validation.scores import Numbers
@@ -45,3 +45,20 @@ def fit_remoteness(
     explained, length = min(pairs, key=misfit)
     usual = np.sqrt(1 - explained * np.exp(-rows.distance / length)).mean()
     return Remoteness(plots=plots, origin=origin, explained=explained, length=length, usual=usual)
+
+
+def holding_plots(
+    found: Distribution, observed: Numbers, fitted: Numbers, level: float
+) -> Distribution:
+    """``found``, but wide enough on the plots to hold ``level`` of the final model's errors there.
+
+    No held-out row lies on a plot, so the fit to them may narrow without limit.
+    """
+    assert found.remoteness
+    if not (found.interval and found.interval[0] < 0 < found.interval[1]):
+        return found
+    errors = found.standardised(observed, fitted, 0 * fitted, 0 * fitted)
+    needed = np.quantile(errors / np.where(errors < 0, *found.interval), level)
+    least = min(float((1 - found.remoteness.explained) * needed**2), 1.0)
+    remoteness = found.remoteness.model_copy(update={"least": least})
+    return found.model_copy(update={"remoteness": remoteness})

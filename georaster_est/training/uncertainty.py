@@ -10,7 +10,8 @@ from georaster_est.model.operators import Nearest
 from georaster_est.model.spread import Errors, fit_distribution, matched, with_interval
 from georaster_est.training.assessment import Assessment
 from georaster_est.training.ground import Plane
-from georaster_est.training.remoteness import fit_remoteness
+from georaster_est.training.learning import Fit
+from georaster_est.training.remoteness import fit_remoteness, holding_plots
 from georaster_est.validation.scores import Numbers
 
 # Among many plots with few features, gaps smaller than this are chance and not extrapolation.
@@ -19,6 +20,7 @@ _LEAST_REACH = 0.25
 
 def uncertainty(
     found: Assessment,
+    final: Fit,
     columns: dict[str, Numbers],
     plane: Plane | None,
     threshold: float,
@@ -53,4 +55,9 @@ def uncertainty(
     if ends is not None:
         lower, upper = response.to_own_scale(ends)
         ends = np.array([np.minimum(lower, found.predicted), np.maximum(upper, found.predicted)])
-    return matched(distribution, rows), ends
+    distribution = matched(distribution, rows)
+    if remoteness:
+        placed = found.rows[np.isfinite(local).all(axis=0)]
+        fitted = final.predict(samples, placed)
+        distribution = holding_plots(distribution, samples.y[placed], fitted, level)
+    return distribution, ends

@@ -6,6 +6,7 @@ import pytest
 import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 from scipy.stats import lognorm, norm
 from sklearn.linear_model import LinearRegression
 
@@ -85,6 +86,19 @@ def test_kriging_is_less_sure_far_from_its_samples(plots, fit, options, cv):
     assert widths[1] > 1.8 * widths[0]
     again = evidence(model).chance_above(55, found.estimate, found.dissimilarity, xy)
     np.testing.assert_allclose(again, found.exceedance, atol=1e-4)
+
+
+def test_intervals_hold_the_plots_of_a_dense_survey_too(fit):
+    random = np.random.default_rng(0)
+    row, col = np.divmod(random.permutation(1600)[:500], 40)
+    field, a = gaussian_filter(random.normal(size=(40, 40)), 1.5)[row, col], random.normal(size=500)
+    agb = 50 + 3 * np.tanh(2 * a) + 30 * field + random.normal(0, 0.5, 500)
+    frame = pd.DataFrame({"a": a, "x": 500_000 + 30.0 * col, "y": 4e6 + 30.0 * row, "agb": agb})
+    small = {"n_estimators": 10, "kernel_rows": 50}
+    model = fit(frame, features="a", crs=CRS, model="auto", param=small, cv="blocks:3")
+    found = model.predict_frame(frame)
+    assert model.targets[0].distribution.remoteness.explained > 0.9
+    assert frame.agb.between(found.lower, found.upper).mean() >= 0.89
 
 
 @pytest.mark.parametrize("design", chances.DESIGNS)
