@@ -23,17 +23,18 @@ class _Student(NamedTuple):
     tolerance: float
     """The largest mean squared difference from the fit, as a share of the fit's own error.
 
-    Up to about 0.01 is the noise of the fit's trees, whose smoothing is no loss.
+    Up to about 0.01 is the noise of the fit's trees, whose smoothing is no loss. Beyond
+    that it may be real detail, and on dense lidar plots the error grew by twice the difference.
     """
 
 
 # The second is for precise fits and sharp bends. It takes four times as long, to fit and to map.
 _STUDENTS = (
-    _Student((32, 16), lessons=8192, steps=300, logs=False, tolerance=0.025),
-    _Student((64, 32), lessons=16384, steps=900, logs=True, tolerance=0.05),
+    _Student((32, 16), lessons=8192, steps=300, logs=False, tolerance=0.015),
+    _Student((64, 32), lessons=16384, steps=900, logs=True, tolerance=0.025),
 )
 # A student that misses by this many tolerances leaves the next no hope.
-_HOPELESS = 8
+_HOPELESS = 12
 _EXAM_ROWS = 1024
 _MOST_ROWS, _MOST_CLASSES = 20_000, 32
 # How far a made-up row strays: along the differences between rows, and in each column alone.
