@@ -136,7 +136,9 @@ class _Auto(base.BaseMethod):
         self.details_ = {"bars": [bars(N_("Weight in the blend"), kept)]}
 
         error = np.sum((errors @ weights) ** 2) / len(errors)
-        fitted, copy = blend.final(rows.at_most(MOST_ROWS, random), kept, error * self.distil)
+        # A series goes on into seasons unlike its rows, where a copy drifts and trees do not.
+        error *= self.distil and not is_series
+        fitted, copy = blend.final(rows.at_most(MOST_ROWS, random), kept, error)
         if copy:
             self.details_["network"] = {"units": list(copy.units), "difference": copy.difference}
 

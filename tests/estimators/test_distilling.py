@@ -130,3 +130,9 @@ def test_a_huge_table_is_sampled_for_fitting_but_scored_whole(monkeypatch):
     assert (target.validation.n, len(target.dissimilarity.points)) == (2000, 50)
     assert target.classes == ["high", "low", "rare"]
     assert target.validation.accuracy > 0.95
+
+
+def test_one_place_s_series_keeps_its_blend():
+    x, y = make_friedman1(120, 5, noise=3, random_state=0)
+    fits = (AutoRegressor(random_state=0).fit(x, y, dates=days) for days in (None, range(120)))
+    assert ["network" in each.details_ for each in fits] == [True, False]
