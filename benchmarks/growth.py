@@ -15,7 +15,7 @@ from benchmarks.memory import LIMIT
 from benchmarks.scenes import scene_grid, write_scene, write_scene_plots
 from georaster_est.demo.landscape import smooth_field
 
-SHOTS_LIMIT = 2048
+SHOTS_LIMIT, TRAINING_LIMIT = 1536, 2048
 LINEAR = 1 / 12
 """Ten times the size may take twelve times as long."""
 CUBES = {
@@ -64,7 +64,7 @@ def run(work: Path, quick: bool) -> Iterator[Comparison]:
     fewer, more = trained(few, 0), trained(10 * few, 0)
     label, times = f"Train on {10 * few:,} plots x 28", (fewer.cpu_seconds, more.cpu_seconds)
     yield Comparison(f"{label}: processor time", "a tenth of the plots", *times, LINEAR)
-    yield Comparison("Its peak memory", "the limit", SHOTS_LIMIT, more.peak_megabytes, 1, "MB")
+    yield Comparison("Its peak memory", "the limit", TRAINING_LIMIT, more.peak_megabytes, 1, "MB")
     times = trained(3000, 20).cpu_seconds, trained(3000, 200).cpu_seconds
     yield Comparison("Train with 200 categories: processor time", "20 categories", *times, LINEAR)
 
